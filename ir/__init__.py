@@ -1,0 +1,21 @@
+"""The intermediate representation: types, tensors, graphs, canonical ops, their text form and interpreter."""
+
+from tfport.ir import dims, fn, ops
+from tfport.ir.dims import Dim
+from tfport.ir.dtype import Array, DType
+from tfport.ir.errors import InvalidModelError, TfportError, TfportWarning, UnsupportedError, UsageError
+from tfport.ir.graph import Graph
+from tfport.ir.interpreter import run
+from tfport.ir.node import Node, Region, Value
+from tfport.ir.op import Op
+from tfport.ir.parser import parse
+from tfport.ir.printer import to_text
+from tfport.ir.shape import Shape, TensorType
+from tfport.ir.tensor import Tensor
+from tfport.ir.verifier import verify
+
+__all__ = [
+    "Array", "DType", "Dim", "Graph", "InvalidModelError", "Node", "Op", "Region", "Shape", "Tensor", "TensorType",
+    "TfportError", "TfportWarning", "UnsupportedError", "UsageError", "Value", "dims", "fn", "ops", "parse", "run",
+    "to_text", "verify",
+]  # fmt: skip

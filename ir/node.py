@@ -1,0 +1,217 @@
+"""Values, nodes and regions: the graph's data structure. Every edit is O(1) in the size of the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from tfport.ir import dims, facts
+from tfport.ir.arithmetic import Arithmetic
+from tfport.ir.dims import Dim
+from tfport.ir.dtype import Array, DType
+from tfport.ir.errors import InvalidModelError, UnsupportedError
+from tfport.ir.op import Op
+from tfport.ir.ops.basic import Pull, Push
+from tfport.ir.shape import Shape, TensorType
+
+if TYPE_CHECKING:
+    from tfport.ir.graph import Graph
+
+_OpT = TypeVar("_OpT", bound=Op)
+
+
+class Value(Arithmetic):
+    """One result of a node. Python's arithmetic operators emit ops at the graph's cursor; `==` is identity."""
+
+    __slots__ = ("cached_const", "elements", "index", "is_const", "producer", "type", "uses")
+
+    def __init__(self, producer: Node, index: int, type: TensorType) -> None:
+        self.producer = producer
+        self.index = index
+        self.type = type
+        self.uses: dict[tuple[Node, int], None] = {}  # (user, operand position), as an ordered set
+        self.is_const = False
+        self.cached_const: Array | None = None
+        self.elements: Array | None = None  # dimensions, if this is a small integer tensor made from shapes
+
+    @property
+    def graph(self) -> Graph:
+        return self.producer.graph
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def rank(self) -> int:
+        return self.type.shape.rank
+
+    @property
+    def users(self) -> list[Node]:
+        return list(dict.fromkeys(user for user, _ in self.uses))
+
+    @property
+    def const(self) -> Array | None:
+        """The value, if it is the same in every run. Computed on first use; never write to it."""
+        if self.is_const and self.cached_const is None:
+            facts.compute_const(self)
+        return self.cached_const
+
+    def made_by(self, kind: type[_OpT]) -> _OpT | None:
+        """The producer's op, if it is a `kind`."""
+        op = self.producer.op
+        return op if isinstance(op, kind) else None
+
+    def symbolic(self) -> Array | None:
+        """The elements of a small integer tensor as `Dim`s, with a signed symbol for each unknown one."""
+        if self.elements is None and facts.can_be_symbolic(self.type):
+            if (const := self.const) is not None:
+                return const.astype(object)
+            sizes = self.shape.static or ()
+            self.elements = np.array([dims.fresh(signed=True) for _ in np.ndindex(sizes)], object).reshape(sizes)
+        return self.elements
+
+    def as_dims(self) -> list[Dim]:
+        """The elements of an integer tensor that holds sizes or indices, flattened."""
+        if (const := self.const) is not None:
+            return [int(item) for item in const.flat]
+        if (elements := self.symbolic()) is not None:
+            return list(elements.flat)
+        if not isinstance(count := self.shape.size, int):
+            raise UnsupportedError("an operand that holds sizes has unknown length; give the inputs' shapes")
+        return [dims.fresh(signed=True) for _ in range(count)]
+
+    def replace_uses(self, other: Value) -> None:
+        for user, position in list(self.uses):
+            user.set_input(position, other)
+
+    def __repr__(self) -> str:
+        return f"<{self.producer}:{self.index} {self.type}>"
+
+
+class Node:
+    """An op applied to operands. `origin` is the name of the TensorFlow node that it came from."""
+
+    __slots__ = ("graph", "inputs", "next", "op", "origin", "outputs", "parent", "previous", "regions")
+
+    def __init__(self, graph: Graph, op: Op, inputs: Sequence[Value], regions: Sequence[Region], origin: str) -> None:
+        self.graph = graph
+        self.op: Any = op
+        self.inputs = list(inputs)
+        self.regions = tuple(regions)
+        self.origin = origin
+        self.outputs: tuple[Value, ...] = ()
+        self.parent: Region | None = None  # None once erased
+        self.previous: Node | None = None
+        self.next: Node | None = None
+
+    @property
+    def output(self) -> Value:
+        (only,) = self.outputs
+        return only
+
+    @property
+    def is_dead(self) -> bool:
+        """Nothing uses the results, and the node is no input or output of its region."""
+        return not any(value.uses for value in self.outputs) and not isinstance(self.op, Pull | Push)
+
+    def set_input(self, position: int, value: Value) -> None:
+        del self.inputs[position].uses[self, position]
+        self.inputs[position] = value
+        value.uses[self, position] = None
+
+    def captures(self) -> list[Value]:
+        """The values from outside that this node's regions use."""
+        inner = dict.fromkeys(node for region in self.regions for node in region.walk())
+        return list(dict.fromkeys(value for node in inner for value in node.inputs if value.producer not in inner))
+
+    def erase(self) -> None:
+        """Remove the node and its regions. Its results must have no uses."""
+        assert self.parent is not None
+        assert not any(value.uses for value in self.outputs), f"{self} is still used"
+        for region in self.regions:
+            region.clear()
+        for position, value in enumerate(self.inputs):
+            del value.uses[self, position]
+        if isinstance(self.op, Pull | Push):
+            del (self.parent.pulls if isinstance(self.op, Pull) else self.parent.pushes)[self]
+        self.parent.unlink(self)
+        self.inputs, self.outputs, self.regions = [], (), ()  # without cycles, weights are freed at once
+
+    def __repr__(self) -> str:
+        return f"{self.op.mnemonic} {self.origin!r}" if self.origin else str(self.op.mnemonic)
+
+
+class Region:
+    """Nodes in an order in which they can run. They may use any value defined before the region's owner.
+
+    The `Pull` nodes are the parameters and the `Push` nodes the results, each in the order in which they were added.
+    """
+
+    __slots__ = ("first", "last", "owner", "pulls", "pushes")
+
+    def __init__(self) -> None:
+        self.first: Node | None = None
+        self.last: Node | None = None
+        self.owner: Node | None = None
+        self.pulls: dict[Node, None] = {}
+        self.pushes: dict[Node, None] = {}
+
+    @property
+    def parameters(self) -> list[Value]:
+        return [pull.output for pull in self.pulls]
+
+    @property
+    def results(self) -> list[Value]:
+        return [push.inputs[0] for push in self.pushes]
+
+    def __iter__(self) -> Iterator[Node]:
+        """The nodes as of now: the loop may edit the region, and does not see nodes that it has erased."""
+        nodes, node = [], self.first
+        while node is not None:
+            nodes.append(node)
+            node = node.next
+        return (node for node in nodes if node.parent is self)
+
+    def walk(self) -> Iterator[Node]:
+        """Every node at any depth, each after the nodes of its regions."""
+        for node in self:
+            for region in node.regions:
+                yield from region.walk()
+            yield node
+
+    def link(self, node: Node, before: Node | None) -> None:
+        """Put an unlinked node before `before`, or last."""
+        if before is not None and before.parent is not self:
+            raise InvalidModelError(f"cannot insert before {before}, which is not in the region")
+        node.parent, node.next = self, before
+        node.previous = self.last if before is None else before.previous
+        self._set_next(node.previous, node)
+        self._set_previous(before, node)
+
+    def unlink(self, node: Node) -> None:
+        self._set_next(node.previous, node.next)
+        self._set_previous(node.next, node.previous)
+        node.parent = node.previous = node.next = None
+
+    def clear(self) -> None:
+        while self.last is not None:
+            self.last.erase()
+
+    def _set_next(self, node: Node | None, target: Node | None) -> None:
+        if node is None:
+            self.first = target
+        else:
+            node.next = target
+
+    def _set_previous(self, node: Node | None, target: Node | None) -> None:
+        if node is None:
+            self.last = target
+        else:
+            node.previous = target
