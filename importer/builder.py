@@ -1,0 +1,154 @@
+"""`GraphBuilder`, which gives a TensorFlow op its meaning, and the registry of builders."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from tfport.importer.op_spec import Argument
+from tfport.importer.tf_node import TFNode
+from tfport.ir import DType, Graph, Op, UsageError, Value
+
+if TYPE_CHECKING:
+    from tfport.importer.context import GraphBuilderContext
+
+Results: TypeAlias = Value | Sequence[Value | None]
+"""A node's outputs in order. None stands for one that is not computed; reading it is refused."""
+
+_Lower = TypeVar("_Lower", bound=Callable[..., Any])
+_Builder = TypeVar("_Builder", bound="type[GraphBuilder]")
+
+
+class GraphBuilder:
+    """Subclasses define `lower(g, node, *operands)`, which emits canonical ops and returns the `Results`."""
+
+    limits: str = ""
+    """What the builder refuses or approximates, for `tfport ops`."""
+
+    ranks: Sequence[int | None] = ()
+    """The ranks that the op demands of its first operands. They also give a rank to inputs that have none."""
+
+    needs_context: bool = False
+    """`lower` gets the `GraphBuilderContext` in place of the graph: it calls functions or touches state."""
+
+    writes_state: bool = False
+    """The op changes a variable or table, so it runs even if only a control edge leads to it."""
+
+    forwards_operands: bool = False
+    """`lower` only passes its operands on, so they may be `Blocked`."""
+
+    def validate(self, node: TFNode) -> None:
+        """Reject a malformed node, before its operands are known. The op's definition is checked anyway."""
+
+    def build(self, node: TFNode, context: GraphBuilderContext) -> None:
+        """Enroll the node's outputs, and the update that will lower it once its inputs are resolved."""
+        context.enroll(node, self)
+
+    def lower(self, *arguments: Any, **unused: Any) -> Any:
+        raise NotImplementedError
+
+
+class DirectBuilder(GraphBuilder):
+    """An op that is one canonical op under another name."""
+
+    def __init__(self, op: Op, limits: str = "") -> None:
+        self.op, self.limits = op, limits
+
+    def lower(self, g: Graph, node: TFNode, *operands: Value) -> Results:
+        return g.emit_all(self.op, *operands)
+
+
+class FunctionBuilder(GraphBuilder):
+    """A builder whose `lower` is a function. `options` set the attributes of `GraphBuilder`."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.function = function
+        for name, value in options.items():
+            if not hasattr(GraphBuilder, name):
+                raise TypeError(f"GraphBuilder has no option {name!r}")
+            setattr(self, name, value)
+
+    def lower(self, *arguments: Any, **unused: Any) -> Any:
+        return self.function(*arguments)
+
+
+class GraphBuilderRegistry(Mapping[str, GraphBuilder]):
+    """Builders by TensorFlow op name."""
+
+    def __init__(self, builders: Mapping[str, GraphBuilder] | None = None) -> None:
+        self._builders = dict(builders or {})
+
+    def add(self, op: str, builder: GraphBuilder) -> None:
+        if op in self._builders:
+            raise UsageError(f"a builder for {op} is already registered")
+        self._builders[op] = builder
+
+    def builder(self, *ops: str) -> Callable[[_Builder], _Builder]:
+        """Register a `GraphBuilder` subclass."""
+
+        def register(cls: _Builder) -> _Builder:
+            for op in ops:
+                self.add(op, cls())
+            return cls
+
+        return register
+
+    def lowering(self, *ops: str, **options: Any) -> Callable[[_Lower], _Lower]:
+        """Register a function as `lower`. `options` set the attributes of `GraphBuilder`."""
+
+        def register(function: _Lower) -> _Lower:
+            for op in ops:
+                self.add(op, FunctionBuilder(function, **options))
+            return function
+
+        return register
+
+    def __getitem__(self, op: str) -> GraphBuilder:
+        return self._builders[op]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._builders)
+
+    def __len__(self) -> int:
+        return len(self._builders)
+
+
+registry = GraphBuilderRegistry()
+
+
+def check_definition(node: TFNode) -> None:
+    """Check the input count and the string attributes against TensorFlow's definition of the op."""
+    if node.spec is None:
+        return
+    lengths = [node.argument_length(argument) for argument in node.spec.inputs]
+    if None not in lengths:
+        node.expect_inputs(sum(length or 0 for length in lengths))
+    elif len(node.inputs) < (least := sum(1 if length is None else length for length in lengths)) and not any(
+        argument.types_attr for argument in node.spec.inputs
+    ):
+        node.expect_inputs(least)
+    for name, choices in node.spec.choices.items():
+        if (value := node.attr(name)) not in choices:
+            raise node.invalid(f"{name} is {value!r}; expected {' or '.join(choices)}")
+
+
+def check_operand_types(node: TFNode, operands: Sequence[Value]) -> None:
+    """Check the operands' element types against TensorFlow's definition of the op."""
+    if node.spec is None:
+        return
+    bound: dict[str, DType] = {}
+    for argument, value in zip(_arguments_of_operands(node, node.spec.inputs), operands, strict=False):
+        if value.type.is_list or argument.types_attr or argument.dtype is DType.VARIANT or argument.is_reference:
+            continue
+        expected = argument.dtype or bound.setdefault(argument.type_attr, value.dtype)
+        if value.dtype is not expected and value.dtype is not DType.RESOURCE:
+            raise node.invalid(f"the input {argument.name} is {value.dtype}; expected {expected}")
+        if value.dtype not in (allowed := node.spec.dtypes.get(argument.type_attr, (value.dtype,))):
+            names = ", ".join(str(dtype) for dtype in DType if dtype in allowed)
+            raise node.invalid(f"the input {argument.name} is {value.dtype}; expected one of {names}")
+
+
+def _arguments_of_operands(node: TFNode, arguments: Sequence[Argument]) -> Iterator[Argument]:
+    for argument in arguments:
+        length = node.argument_length(argument)
+        yield from [argument] * (len(node.inputs) - len(arguments) + 1 if length is None else length)

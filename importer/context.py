@@ -1,0 +1,159 @@
+"""`GraphBuilderContext`, which imports one graph or one call of a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Mapping, Sequence
+
+from tfport.importer.builder import GraphBuilder, check_definition
+from tfport.importer.function import Function
+from tfport.importer.lowering import LowerNode
+from tfport.importer.obstacles import Blocked, BlockedError, Obstacle
+from tfport.importer.resources import Resources
+from tfport.importer.source import SourceModel
+from tfport.importer.symbols import Symbol, SymbolTable
+from tfport.importer.tf1 import functionalize
+from tfport.importer.tf_node import TensorName, TFNode
+from tfport.importer.updates import GraphUpdate, UpdateQueue
+from tfport.ir import Graph, InvalidModelError, TfportError, UnsupportedError, Value
+
+MAX_CALL_DEPTH = 64
+MAX_LOWERED_NODES = 3_000_000  # calls are inlined, so a small file can describe an enormous graph
+
+
+class ImportRun:
+    """What all the calls of one import share."""
+
+    def __init__(self, model: SourceModel, builders: Mapping[str, GraphBuilder], knobs: Mapping[str, bool]) -> None:
+        self.model, self.builders = model, dict(builders)
+        self.graph = Graph()
+        self.resources = Resources(model)
+        self.input_ranks: dict[str, int] = {}
+        self.lowered = 0
+        self.on_progress: Callable[[int], None] | None = None
+        self.writers: dict[str, bool] = {}  # by function name: whether it may change a variable or table
+        self._tf_forms = {op for op in builders if knobs.get(f"ImportAsTF{op}")}
+
+    def keeps_tf_form(self, op: str) -> bool:
+        return op in self._tf_forms
+
+
+class GraphBuilderContext:
+    def __init__(self, run: ImportRun, function: Function, caller: GraphBuilderContext | None = None) -> None:
+        self.run, self.function = run, function
+        self.graph = run.graph
+        self.symbols = SymbolTable()
+        self.updates = UpdateQueue()
+        self.used_outputs: dict[str, set[int]] = {}
+        self.prefix = f"{run.graph.origin}/" if caller else ""
+        self._top_node: str = (caller._top_node or run.graph.origin) if caller else ""
+        self._calls: tuple[str, ...] = (*caller._calls, function.name) if caller else ()
+
+    def import_nodes(
+        self, feeds: Mapping[TensorName, Symbol], fetches: Sequence[TensorName], targets: Sequence[str] = ()
+    ) -> list[Symbol]:
+        """Lower what the fetches need, and those nodes behind `targets` or control edges that change state."""
+        for name, symbol in feeds.items():
+            self.symbols.feed(name, symbol)
+        function, fetches = functionalize(self.function, self.run.model.library, fetches, targets, feeds.keys())
+        self.function = function
+        targets = [name for name in targets if name in function.nodes]
+        ordered = function.reach(fetches, targets, feeds, controls=True)
+        writers = [name for name, node in ordered.items() if self.may_write(node)]
+        needed = function.reach(fetches, writers, feeds, controls=False)
+        for name in (*fetches, *(name for node in needed.values() for name in node.inputs)):
+            self.used_outputs.setdefault(name.node, set()).add(name.port)
+        for node in ordered.values():
+            if node.name in needed:
+                self._build(node)
+            else:
+                self.updates.enroll(GraphUpdate(node.name, self._predecessors(node)))
+        for update in self.updates.drain([*(name.node for name in fetches if name not in feeds), *targets]):
+            self._count_node()
+            update.apply(self)
+        return [self.symbols[name] for name in fetches]
+
+    def enroll(self, node: TFNode, builder: GraphBuilder, error: TfportError | None = None) -> None:
+        self.symbols.enroll(node.name)
+        self.updates.enroll(LowerNode(node, self._predecessors(node), builder, error))
+
+    def call(self, name: str, arguments: Sequence[Symbol], wanted: Container[int] | None = None) -> list[Symbol | None]:
+        """Inline a function at the cursor. Results outside `wanted` are not computed."""
+        function = self.run.model.library[name]
+        if name in self._calls:
+            raise UnsupportedError(f"the function {name!r} is recursive, which ONNX cannot express")
+        if len(self._calls) >= MAX_CALL_DEPTH:
+            raise UnsupportedError(f"functions are nested more than {MAX_CALL_DEPTH} deep, which is the limit")
+        if len(arguments) != len(function.parameters):
+            raise InvalidModelError(f"{name!r} takes {len(function.parameters)} arguments, but gets {len(arguments)}")
+        ports = [port for port in range(len(function.results)) if wanted is None or port in wanted]
+        feeds = {TensorName(parameter): x for parameter, x in zip(function.parameters, arguments, strict=True)}
+        callee = GraphBuilderContext(self.run, function, self)
+        values = callee.import_nodes(feeds, [function.results[port] for port in ports], function.effects)
+        return list(map(dict(zip(ports, values, strict=True)).get, range(len(function.results))))
+
+    def may_write(self, node: TFNode) -> bool:
+        """Whether the node, or a function that it calls, may change a variable or table."""
+        if node.spec is None or not node.spec.function_attrs:
+            return self._writes_itself(node)
+        key = ",".join(node.functions())
+        if key not in self.run.writers:
+            functions = self.run.model.library.reachable_from(node)
+            self.run.writers[key] = any(self._writes_itself(n) for f in functions for n in f.nodes.values())
+        return self.run.writers[key]
+
+    def obstacle(self, node: TFNode, error: TfportError) -> Obstacle:
+        return Obstacle(node.op, self.prefix + node.name, self._top_node or node.name, error)
+
+    def unknown_ops_called_by(self, node: TFNode) -> list[Obstacle]:
+        """For a node that is blocked: the ops without a builder that its functions' results need."""
+        found = []
+        for function in self.run.model.library.reachable_from(node):
+            parameters = {TensorName(name) for name in function.parameters}
+            for inner in function.reach(function.results, (), parameters, controls=False).values():
+                if inner.op not in self.run.builders and inner.op not in _ONLY_FOR_GRADIENTS:
+                    obstacle = self.obstacle(node, _no_builder(inner))
+                    found.append(obstacle._replace(op=inner.op, node=f"{obstacle.node}/{inner.name}"))
+        return found
+
+    def _writes_itself(self, node: TFNode) -> bool:
+        builder = self.run.builders.get(node.op)
+        return builder.writes_state if builder else node.spec is not None and node.spec.takes_state
+
+    def _predecessors(self, node: TFNode) -> list[str]:
+        names = [*map(TensorName, node.controls), *node.inputs]
+        return [name.node for name in names if not self.symbols.is_fed(name)]
+
+    def _build(self, node: TFNode) -> None:
+        builder = self.run.builders.get(node.op)
+        try:
+            if builder is None:
+                raise _no_builder(node)
+            builder.validate(node)
+            check_definition(node)
+        except TfportError as error:
+            self.enroll(node, GraphBuilder(), error)
+        else:
+            builder.build(node, self)
+
+    def _count_node(self) -> None:
+        self.run.lowered += 1
+        if self.run.on_progress and self.run.lowered % 1000 == 0:
+            self.run.on_progress(self.run.lowered)
+        if self.run.lowered > MAX_LOWERED_NODES:
+            raise UnsupportedError(f"with its calls inlined, the graph has over {MAX_LOWERED_NODES:,} nodes: the limit")
+
+
+_ONLY_FOR_GRADIENTS = ("OptionalFromValue", "OptionalNone", "FakeParam")
+
+
+def _no_builder(node: TFNode) -> UnsupportedError:
+    if node.spec is None:
+        return UnsupportedError("this is not one of TensorFlow's own ops; add a builder, or keep it with --custom-ops")
+    return UnsupportedError("this op is not supported")
+
+
+def values_of(symbols: Sequence[Symbol | None]) -> list[Value]:
+    """For lowerings that need real values: skips None, and raises if any symbol is blocked."""
+    if blocked := [symbol for symbol in symbols if isinstance(symbol, Blocked)]:
+        raise BlockedError(blocked)
+    return [symbol for symbol in symbols if isinstance(symbol, Value)]

@@ -1,0 +1,155 @@
+"""Imports a whole model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from tfport.importer.builder import GraphBuilder, registry
+from tfport.importer.context import GraphBuilderContext, ImportRun
+from tfport.importer.endpoints import PLACEHOLDERS, choose_signature
+from tfport.importer.inputs import input_type, with_named_dims
+from tfport.importer.obstacles import Blocked, RefusedError, obstacles_behind
+from tfport.importer.ranks import scalar_inputs
+from tfport.importer.signature import Endpoint, ModelSignature
+from tfport.importer.source import SourceModel
+from tfport.importer.symbols import Symbol
+from tfport.importer.tf_node import TensorName
+from tfport.ir import Graph, InvalidModelError, Region, Shape, Tensor, TensorType, UnsupportedError, Value, ops
+from tfport.ir.errors import UnknownRankError, warn
+
+
+class StateVariable(NamedTuple):
+    """A variable that the model changes: feed `initial` to `input` first, then each run's `output`."""
+
+    input: str
+    output: str
+    initial: Tensor
+
+
+class ImportedModel(NamedTuple):
+    graph: Graph
+    state: Sequence[StateVariable]
+
+
+def import_model(
+    model: SourceModel,
+    signature: ModelSignature | None = None,
+    *,
+    knobs: Mapping[str, bool] | None = None,
+    builders: Mapping[str, GraphBuilder] = registry,
+    expose_state: bool = False,
+    on_progress: Callable[[int], None] | None = None,
+) -> ImportedModel:
+    """The IR of what the signature's outputs need. `on_progress` hears how many nodes have been lowered."""
+    signature = signature or choose_signature(model)
+    inputs, outputs = signature.inputs or (), signature.outputs or ()
+    types = {e.name: input_type(model, e, lambda tensor: _inferred_type(model, builders, tensor)) for e in inputs}
+    state: list[StateVariable] = []
+    while True:  # an attempt can reveal an input's rank, or that a variable is state; each is learned once
+        run = ImportRun(model, builders, knobs or {})
+        run.on_progress = on_progress
+        results = _attempt(run, inputs, types, outputs, state)
+        if _learn_ranks(run, types):
+            continue
+        if blocked := [x for x in (*results, *run.resources.lost_writes) if isinstance(x, Blocked)]:
+            _refuse(model, types, blocked)
+        if len(run.resources.assigned) > len(state) and not state:
+            state = _state_variables(run, expose_state)
+            continue
+        break
+    _require_ranks(model, types)
+    for endpoint, value in zip(outputs, results, strict=True):
+        assert isinstance(value, Value)
+        _push(run.graph, endpoint, value)
+    for variable, value in zip(state, run.resources.state.values(), strict=True):
+        run.graph.push(value, variable.output)
+    return ImportedModel(run.graph, state)
+
+
+def _attempt(
+    run: ImportRun,
+    inputs: Sequence[Endpoint],
+    types: Mapping[str, TensorType],
+    outputs: Sequence[Endpoint],
+    state: Sequence[StateVariable],
+) -> list[Symbol]:
+    g, model = run.graph, run.model
+    stems: set[str] = set()
+    feeds: dict[TensorName, Symbol] = {}
+    for endpoint in inputs:
+        dtype, shape, _ = types[endpoint.name]
+        feeds[endpoint.tensor] = value = g.pull(endpoint.name, dtype, with_named_dims(shape, endpoint.name, stems))
+        if (node := model.graph.nodes[endpoint.tensor.node]).op in PLACEHOLDERS and run.keeps_tf_form(node.op):
+            with g.named(node.name):
+                op = ops.TFOp(node.op, tuple(node.all_attrs().items()))
+                feeds[endpoint.tensor] = g.insert(op, [value], types=[value.type]).output
+    for variable in state:
+        name = variable.input.removesuffix(":in")
+        run.resources.state[name] = g.parameter(variable.initial.type, variable.input)
+    try:
+        _initialize(run)
+        return GraphBuilderContext(run, model.graph).import_nodes(feeds, [endpoint.tensor for endpoint in outputs])
+    except (InvalidModelError, UnsupportedError) as error:
+        raise type(error)(f"{model.name}: {error}") from error
+
+
+def _initialize(run: ImportRun) -> None:
+    """Lower the initializers aside, for what they leave in the variables and tables."""
+    run.resources.initializing = True
+    with run.graph.inside(Region()) as scratch:
+        GraphBuilderContext(run, run.model.graph).import_nodes({}, [], run.model.initializers)
+    scratch.clear()
+    run.resources.initializing = False
+
+
+def _inferred_type(model: SourceModel, builders: Mapping[str, GraphBuilder], tensor: TensorName) -> TensorType | None:
+    run = ImportRun(model, builders, {})
+    nodes = model.graph.reach([tensor], (), (), controls=False).values()
+    sources = [Endpoint(TensorName(node.name), node.name) for node in nodes if node.op in PLACEHOLDERS]
+    feeds = {e.tensor: run.graph.parameter(input_type(model, e, lambda _: None), e.name) for e in sources}
+    (symbol,) = GraphBuilderContext(run, model.graph).import_nodes(feeds, [tensor])
+    return symbol.type if isinstance(symbol, Value) else None
+
+
+def _learn_ranks(run: ImportRun, types: dict[str, TensorType]) -> bool:
+    ranks = {name: rank for name, rank in run.input_ranks.items() if name in types}
+    if not ranks:
+        ranks = dict.fromkeys(scalar_inputs(run.graph), 0)
+        for name in ranks:
+            warn(f"the input {name!r} has no declared shape and is taken as a scalar; --inputs can give it another")
+    for name, rank in ranks.items():
+        types[name] = types[name].with_shape(Shape.of_rank(rank))
+    return bool(ranks)
+
+
+def _require_ranks(model: SourceModel, types: Mapping[str, TensorType]) -> None:
+    if names := [name for name, type in types.items() if not type.shape.is_ranked]:
+        raise UnknownRankError(
+            f"{model.name}: ONNX needs the rank of {', '.join(map(repr, names))}, which the graph does not tell; "
+            f"give it as in --inputs '{names[0]}[-1,224,224,3]' (-1 is any size, and [] a scalar)"
+        )
+
+
+def _refuse(model: SourceModel, types: Mapping[str, TensorType], blocked: Sequence[Blocked]) -> None:
+    obstacles = obstacles_behind(blocked)
+    if all(isinstance(obstacle.error, UnknownRankError) for obstacle in obstacles):
+        _require_ranks(model, types)
+    raise RefusedError(model.name, obstacles)
+
+
+def _state_variables(run: ImportRun, expose_state: bool) -> list[StateVariable]:
+    names = list(run.resources.assigned)
+    if not expose_state:
+        raise UnsupportedError(
+            f"{run.model.name} assigns the variables {', '.join(map(repr, names))} as it runs, and an ONNX model "
+            "remembers nothing between runs; --expose-state turns each into an input and an output"
+        )
+    return [StateVariable(f"{name}:in", f"{name}:out", run.resources.initial_value(name)) for name in names]
+
+
+def _push(g: Graph, endpoint: Endpoint, value: Value) -> None:
+    if not value.shape.is_ranked and (stated := endpoint.shape or endpoint.declared_shape) is not None:
+        value.type = value.type.with_shape(Shape.of_rank(stated.rank) if stated.is_ranked else stated)
+    with g.named(endpoint.tensor.node):
+        g.push(value, endpoint.name)

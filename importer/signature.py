@@ -1,0 +1,55 @@
+"""Which tensors are a model's inputs and outputs, and what they are called."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfport.importer.tf_node import TensorName
+from tfport.ir import DType, Shape, UsageError
+
+_SPEC = re.compile(r"\s*([^\[\],]+?)\s*(?:\[([^\[\]]*)\])?\s*(?:,|$)")
+
+
+class Endpoint(NamedTuple):
+    """An input or output: a tensor of the graph, and its name in the ONNX file."""
+
+    tensor: TensorName
+    name: str
+    shape: Shape | None = None  # the user's word, which beats the graph's
+    declared_shape: Shape | None = None  # a signature's word, which counts where the graph has none
+    dtype: DType | None = None
+
+
+class ModelSignature(NamedTuple):
+    """None stands for the default: the placeholders as inputs, the terminal nodes as outputs."""
+
+    inputs: Sequence[Endpoint] | None = None
+    outputs: Sequence[Endpoint] | None = None
+
+
+def parse_tensor_list(specs: str | Sequence[str]) -> list[tuple[str, Shape | None]]:
+    """Names with optional shapes, as in "a:0[1,-1,width,3],b". A size of -1, ? or None is dynamic."""
+    found = []
+    for text in [specs] if isinstance(specs, str) else specs:
+        position = 0
+        while position < len(text.rstrip()):
+            match = _SPEC.match(text, position)
+            if match is None or not match[1].strip():
+                raise UsageError(f"cannot read {text!r}; expected names with optional shapes, as in 'x:0[-1,224,3],y'")
+            found.append((match[1], None if match[2] is None else _parse_shape(match[2])))
+            position = match.end()
+    return found
+
+
+def _parse_shape(text: str) -> Shape:
+    sizes: list[int | str | None] = []
+    for word in map(str.strip, text.strip().removesuffix(",").split(",")) if text.strip() else ():
+        if word in ("-1", "?", "None"):
+            sizes.append(None)
+        elif word.isascii() and (word.isidentifier() or (word.isdigit() and len(word) < 19)):
+            sizes.append(int(word) if word.isdigit() else word)
+        else:
+            raise UsageError(f"{word!r} in [{text}] is not a size; expected an integer, -1 or a name")
+    return Shape(sizes)
