@@ -1,0 +1,43 @@
+"""The order of the passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tfport.ir import Graph
+from tfport.knobs import Knobs
+from tfport.passes.engine import Rewriter, remove_dead_nodes
+from tfport.passes.layout import optimize_layout
+from tfport.passes.rule import RULES, Stage
+
+Explain = Callable[[str], None]
+
+
+def rewrite(graph: Graph, stage: Stage, knobs: Knobs, explain: Explain | None = None) -> Graph:
+    """Apply the rules of a stage whose knobs are on, in place."""
+    rules = [rule for rule in RULES if stage & rule.stage and (rule.knob is None or knobs[rule.knob])]
+    rewriter = Rewriter(graph, rules)
+    rewriter.run()
+    for node, reason in rewriter.notes.items():
+        if explain is not None and node.parent is not None:
+            explain(f"{node}: {reason}")
+    return graph
+
+
+def simplify(graph: Graph, knobs: Knobs | None = None) -> Graph:
+    """Clean the graph up and fold its constants, in place."""
+    knobs = knobs or Knobs()
+    if knobs["RemoveDeadNode"]:
+        remove_dead_nodes(graph)
+    return rewrite(graph, Stage.CLEAN, knobs)
+
+
+def optimize(graph: Graph, knobs: Knobs | None = None, explain: Explain | None = None) -> Graph:
+    """Run every pass whose knob is on, in place. `explain` hears why a pattern was left as it is."""
+    knobs = knobs or Knobs()
+    simplify(graph, knobs)
+    rewrite(graph, Stage.FUSE, knobs, explain)
+    rewrite(graph, Stage.LOWER, knobs, explain)
+    if knobs["OptimizeLayout"]:
+        optimize_layout(graph)
+    return rewrite(graph, Stage.LATE, knobs, explain)

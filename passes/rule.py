@@ -1,0 +1,55 @@
+"""What a rewrite rule is, and the registry of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import Flag, auto
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from tfport.ir import Graph, Node, Op, Value
+
+
+class Skip(NamedTuple):
+    """A rule's answer when it does not apply. With `tell`, the reason is shown to a user who asks with -v."""
+
+    reason: str
+    tell: bool = False
+
+
+class Stage(Flag):
+    """When a rule runs. Each stage rewrites until nothing changes."""
+
+    CLEAN = auto()  # clean-up only, so that patterns meet a tidy graph
+    FUSE = auto()  # in TensorFlow's layout
+    LOWER = auto()  # forms that are faster but hide patterns from FUSE
+    LATE = auto()  # after the layout sweep
+    ALWAYS = CLEAN | FUSE | LOWER | LATE
+
+
+Replacement: TypeAlias = Value | Sequence[Value | None] | Skip | None
+Rewrite: TypeAlias = Callable[[Graph, Node], Replacement]
+_Rewrite = TypeVar("_Rewrite", bound=Rewrite)
+
+
+class Rule(NamedTuple):
+    rewrite: Rewrite
+    roots: tuple[type[Op], ...]
+    knob: str | None
+    stage: Stage
+
+
+RULES: list[Rule] = []
+
+
+def rule(*roots: type[Op], knob: str | None = None, stage: Stage = Stage.ALWAYS) -> Callable[[_Rewrite], _Rewrite]:
+    """Register `rewrite(g, node)` for nodes whose op is one of `roots`, subclasses included.
+
+    The cursor is just before `node`. The rule checks, then emits, and returns what replaces the node's results
+    (None for one that has no uses). If it returns a `Skip` or None, whatever it has emitted is removed.
+    """
+
+    def register(rewrite: _Rewrite) -> _Rewrite:
+        RULES.append(Rule(rewrite, roots, knob, stage))
+        return rewrite
+
+    return register
