@@ -1,0 +1,86 @@
+"""Ops that read or change shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfport.converter.out import Out, Ref
+from tfport.converter.registry import emitter
+from tfport.ir import Op, Value, ops
+
+
+def spread(out: Out, vector: Value, axes: Sequence[int], rank: int, fill: int) -> Ref:
+    """A vector with an element for every axis: those of `vector` at `axes`, and `fill` elsewhere."""
+    sources = [axes.index(axis) if axis in axes else len(axes) for axis in range(rank)]
+    if vector.const is not None:
+        return out.ref(np.append(vector.const, fill)[sources])
+    if sources == list(range(len(axes))) and len(axes) == rank:
+        return out.ref(vector)
+    return out.node("Gather", join(out, vector, out.ref([fill])), sources)
+
+
+def join(out: Out, *vectors: Value | Ref) -> Ref:
+    refs = [out.ref(vector) for vector in vectors]
+    known = [ref.array for ref in refs if ref.array is not None]
+    return out.ref(np.concatenate(known)) if len(known) == len(refs) else out.node("Concat", *refs, axis=0)
+
+
+@emitter(ops.Forward)
+def forward(out: Out, op: Op, x: Value) -> Ref:
+    return out.identity(out.ref(x))
+
+
+@emitter(ops.ShapeOf)
+def shape_of(out: Out, op: Op, x: Value) -> Ref:
+    return out.node("Shape", x)
+
+
+@emitter(ops.Reshape)
+def reshape(out: Out, op: ops.Reshape, x: Value, shape: Value) -> Ref:
+    may_hold_zero = not op.zero_copies and (shape.const is None or 0 in shape.const)
+    return out.node("Reshape", x, shape, allowzero=1 if may_hold_zero and out.opset >= 14 else None)
+
+
+@emitter(ops.Transpose, ops.FeatureEncode, ops.FeatureDecode, ops.FilterEncode, ops.BiasEncode)
+def transpose(out: Out, op: ops.Permutation, x: Value) -> Ref:
+    return out.ref(x) if list(op.order) == sorted(op.order) else out.node("Transpose", x, perm=op.order)
+
+
+@emitter(ops.Squeeze, ops.Unsqueeze)
+def squeeze(out: Out, op: ops.Squeeze | ops.Unsqueeze, x: Value) -> Ref:
+    return out.node(op.mnemonic, x, op.axes) if op.axes else out.ref(x)
+
+
+@emitter(ops.Concat)
+def concat(out: Out, op: ops.Concat, *parts: Value) -> Ref:
+    return out.node("Concat", *parts, axis=op.axis)
+
+
+@emitter(ops.Split)
+def split(out: Out, op: ops.Split, x: Value, sizes: Value) -> list[Ref]:
+    return out.nodes("Split", len(out.source.outputs), x, sizes, axis=op.axis)
+
+
+@emitter(ops.Broadcast)
+def broadcast(out: Out, op: Op, x: Value, shape: Value) -> Ref:
+    return out.node("Expand", x, shape)
+
+
+@emitter(ops.Tile)
+def tile(out: Out, op: ops.Tile, x: Value, repeats: Value) -> Ref:
+    return out.node("Tile", x, spread(out, repeats, op.axes, x.rank, 1)) if op.axes else out.ref(x)
+
+
+@emitter(ops.Pad)
+def pad(out: Out, op: ops.Pad, x: Value, before: Value, after: Value, fill: Value | None = None) -> Ref:
+    if not op.axes:
+        return out.ref(x)
+    pads = join(out, *(spread(out, amounts, op.axes, x.rank, 0) for amounts in (before, after)))
+    return out.node("Pad", x, pads, fill, mode=op.mode)
+
+
+@emitter(ops.Range)
+def range_(out: Out, op: Op, start: Value, limit: Value, step: Value) -> Ref:
+    return out.node("Range", start, limit, step)

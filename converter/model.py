@@ -1,0 +1,93 @@
+"""Converts a canonical graph into a checked ONNX model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import onnx
+
+from tfport.converter.out import Out, Shared
+from tfport.converter.serialize import Names, Serializer, describe, fill_tensor
+from tfport.converter.writer import OnnxModel, Weight
+from tfport.ir import DType, Graph, Tensor, TfportError, UnsupportedError, UsageError
+from tfport.ir.errors import warn
+
+MIN_OPSET, DEFAULT_OPSET, MAX_OPSET = 13, 20, 28
+_ML_DOMAIN = "ai.onnx.ml"
+
+
+def check_opset(opset: int | None) -> int:
+    if opset is not None and not MIN_OPSET <= opset <= MAX_OPSET:
+        raise UsageError(f"opset {opset} is not supported; choose one from {MIN_OPSET} to {MAX_OPSET}")
+    return opset or DEFAULT_OPSET
+
+
+def to_onnx(graph: Graph, opset: int | None = None, extra_opsets: Mapping[str, int] | None = None) -> OnnxModel:
+    """`extra_opsets` are the domains, with their versions, that may be used besides ONNX's own."""
+    shared = Shared(check_opset(opset), dict(extra_opsets or {}))
+    main, names = Out(shared), Names()
+    _emit_main_graph(graph, main, names)
+    serializer = Serializer(main, names)
+    proto = onnx.ModelProto(producer_name="tfport")
+    serializer.graph(main, proto.graph, "main")
+    weights = []
+    for ref in shared.weights.values():
+        if ref in serializer.used and ref.array is not None:
+            if ref.dtype is DType.STRING:
+                fill_tensor(proto.graph.initializer.add(), ref.name, ref.array, ref.dtype)
+            else:
+                weights.append(Weight(ref.name, Tensor(ref.array, ref.dtype)))
+    _declare_opsets(proto, shared, serializer.domains)
+    _check(proto, weights)
+    if imprecise := list(shared.imprecise):
+        others = f" and {len(imprecise) - 5} more" if len(imprecise) > 5 else ""
+        nodes = ", ".join(map(repr, imprecise[:5]))
+        warn(f"ONNX Runtime lacks float64 kernels, so {nodes}{others} will be computed in float32 precision")
+    return OnnxModel(proto, weights)
+
+
+def _emit_main_graph(graph: Graph, main: Out, names: Names) -> None:
+    inputs, outputs = graph.inputs, graph.outputs
+    for name, value in (*inputs.items(), *outputs.items()):
+        if value.type.is_list or value.dtype in (DType.RESOURCE, DType.VARIANT):
+            raise UnsupportedError(f"{name!r} is {value.type}, but a model's inputs and outputs must be tensors")
+        if not value.shape.is_ranked:
+            raise UnsupportedError(
+                f"ONNX needs the rank of {name!r}, which is not known before the model runs; "
+                f"give the inputs fixed shapes, or state the rank as in --outputs '{name}[-1,-1]'"
+            )
+    arguments = [main.add_input(name, value.type) for name, value in inputs.items()]
+    for ref in arguments:
+        ref.name = names.unique(ref.hint)
+    main.emit_region(graph.body, arguments)
+    for push, (name, value) in zip(graph.body.pushes, outputs.items(), strict=True):
+        main.source = push
+        if (ref := main.ref(value)).name == name:  # an input that is an output too
+            main.outputs.append((ref, value.type))
+            continue
+        ref = main.add_output(ref, value.type)
+        ref.name = names.unique(name)
+        if ref.name != name:
+            warn(f"an input is named {name!r} too, so the output is named {ref.name!r}; see --rename-outputs")
+
+
+def _declare_opsets(proto: onnx.ModelProto, shared: Shared, domains: set[str]) -> None:
+    """The IR version is the lowest that the opsets allow, so that older runtimes load the file."""
+    versions = {_ML_DOMAIN: 4 if shared.opset >= 20 else 2} | shared.extra_opsets
+    proto.opset_import.add(domain="", version=shared.opset)
+    for domain in sorted(domains):
+        proto.opset_import.add(domain=domain, version=versions.get(domain, 1))
+    proto.ir_version = onnx.helper.find_min_ir_version_for(proto.opset_import, ignore_unknown=True)
+
+
+def _check(proto: onnx.ModelProto, weights: list[Weight]) -> None:
+    """Run ONNX's checker and its strict type inference, with the weights as inputs so that they are not copied."""
+    count = len(proto.graph.input)
+    for weight in weights:
+        describe(proto.graph.input.add(), weight.name, weight.tensor.type)
+    try:
+        onnx.checker.check_model(proto.SerializeToString(), full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        reason = " ".join(str(error).split())[:600]
+        raise TfportError(f"the result fails ONNX's checker, so nothing was written: {reason}") from error
+    del proto.graph.input[count:]
