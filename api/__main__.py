@@ -1,0 +1,3 @@
+from tfport.cli import main
+
+raise SystemExit(main())

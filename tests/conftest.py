@@ -1,0 +1,34 @@
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # the oracle is TensorFlow's own kernels
+for variable in [name for name in os.environ if name.upper().startswith("TFPORT_")]:
+    del os.environ[variable]
+
+import pytest  # noqa: E402
+from hypothesis import HealthCheck, settings  # noqa: E402
+
+pytest.register_assert_rewrite("support")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="every opset, and many more generated examples")
+
+
+def pytest_configure(config):
+    examples = 300 if config.getoption("--long") else 12
+    settings.register_profile(
+        "seeded",
+        max_examples=examples,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
+
+
+@pytest.fixture
+def long_mode(request):
+    return request.config.getoption("--long")
