@@ -5,6 +5,7 @@ from __future__ import annotations
 from tfport.converter.out import Out, Ref
 from tfport.converter.registry import emitter
 from tfport.ir import Op, UnsupportedError, Value, ops
+from tfport.ir.op import invert_permutation
 
 
 @emitter(ops.Slice)
@@ -32,3 +33,13 @@ def scatter_nd(out: Out, op: ops.ScatterND, x: Value, indices: Value, updates: V
 @emitter(ops.NonZero)
 def nonzero(out: Out, op: Op, x: Value) -> Ref:
     return out.node("Transpose", out.node("NonZero", x), perm=(1, 0))
+
+
+@emitter(ops.ReverseSequence)
+def reverse_sequence(out: Out, op: ops.ReverseSequence, x: Value, lengths: Value) -> Ref:
+    axes = op.batch_axis, op.time_axis
+    if max(axes) == 1:
+        return out.node("ReverseSequence", x, lengths, batch_axis=op.batch_axis, time_axis=op.time_axis)
+    perm = [*axes, *(axis for axis in range(x.rank) if axis not in axes)]
+    result = out.node("ReverseSequence", out.node("Transpose", x, perm=perm), lengths, batch_axis=0, time_axis=1)
+    return out.node("Transpose", result, perm=invert_permutation(perm))

@@ -71,6 +71,18 @@ def split(g: Graph, node: TFNode, axis: Value, x: Value) -> Results:
     return fn.split(x, [fn.dim(x, along) // count] * count, along)
 
 
+@registry.lowering("SplitV", ranks=(None, 1), limits="a constant axis")
+def split_v(g: Graph, node: TFNode, x: Value, lengths: Value, axis: Value) -> Results:
+    along, lengths = node.integer(axis, "the axis"), fn.cast(lengths, DType.I64)
+    lengths = fn.reshape(lengths, [node.attr("num_split")])
+    if not all(map(dims.is_nonnegative, lengths.as_dims())):
+        rest = fn.dim(x, along) - 1 - fn.reduce("sum", lengths)
+        if lengths.const is None:
+            return fn.split(x, fn.where(lengths < 0, rest, lengths), along)
+        return fn.split(x, [rest if length == -1 else int(length) for length in lengths.const], along)
+    return fn.split(x, lengths, along)
+
+
 @registry.lowering("Fill")
 def fill(g: Graph, node: TFNode, shape: Value, value: Value) -> Results:
     return fn.broadcast_to(value, fn.flatten(shape))
@@ -99,3 +111,19 @@ def range_(g: Graph, node: TFNode, start: Value, limit: Value, delta: Value) -> 
 @registry.lowering("Pad", "PadV2", ranks=(None, 2, 0))
 def pad(g: Graph, node: TFNode, x: Value, paddings: Value, fill: Value | int = 0) -> Results:
     return fn.pad(x, fn.gather(paddings, 0, 1), fn.gather(paddings, 1, 1), fill=fill)
+
+
+@registry.lowering("MirrorPad", ranks=(None, 2))
+def mirror_pad(g: Graph, node: TFNode, x: Value, paddings: Value) -> Results:
+    before, after = (fn.cast(fn.gather(paddings, side, 1), DType.I64) for side in (0, 1))
+    if node.attr("mode") == "REFLECT":
+        return fn.pad(x, before, after, mode="reflect")
+    if paddings.const is not None and (paddings.const <= 1).all():
+        return fn.pad(x, before, after, mode="edge")
+    for axis, amounts in enumerate(zip(before.as_dims(), after.as_dims(), strict=True)):
+        if amounts != (0, 0):
+            length = fn.dim(x, axis)
+            head = fn.slice_axis(x, axis, 0, fn.gather(before, axis))
+            tail = fn.slice_axis(x, axis, length - fn.gather(after, axis))
+            x = fn.concat([fn.reverse(head, axis), x, fn.reverse(tail, axis)], axis)
+    return x

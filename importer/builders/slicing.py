@@ -1,10 +1,10 @@
-"""Slices and gathers."""
+"""Slices and reversals."""
 
 from __future__ import annotations
 
 from tfport.importer.builder import Results, registry
 from tfport.importer.tf_node import TFNode
-from tfport.ir import Graph, Value, fn, ops
+from tfport.ir import DType, Graph, Value, dims, fn, ops
 
 
 def _element(vector: Value, index: int) -> fn.Size:
@@ -46,13 +46,28 @@ def strided_slice(g: Graph, node: TFNode, x: Value, begin: Value, end: Value, st
     return fn.unsqueeze(x, new_axes)
 
 
-@registry.lowering("Gather", "GatherV2", limits="a constant axis")
-def gather(g: Graph, node: TFNode, x: Value, indices: Value, axis: Value | None = None) -> Results:
-    if node.attr("batch_dims", 0):
-        raise node.unsupported("batch_dims is not supported")
-    return fn.gather(x, indices, 0 if axis is None else node.integer(axis, "the axis"))
+@registry.lowering("Slice", ranks=(None, 1, 1))
+def slice_(g: Graph, node: TFNode, x: Value, begin: Value, size: Value) -> Results:
+    bounds: list[tuple[fn.Size, fn.Size, int]] = []
+    for axis, known in enumerate(size.as_dims()):
+        start, length = _element(begin, axis), _element(size, axis)
+        if isinstance(length, int) and length == -1:
+            stop: fn.Size = ops.END
+        elif isinstance(length, int) or dims.is_nonnegative(known):
+            stop = start + length
+        else:
+            stop = fn.where(length < 0, ops.END, fn.cast(start + length, DType.I64))
+        if (start, stop) != (0, ops.END):
+            bounds.append((start, stop, axis))
+    return fn.slice_axes(x, *zip(*bounds, strict=True)) if bounds else x
 
 
 @registry.lowering("ReverseV2", limits="constant axes")
 def reverse(g: Graph, node: TFNode, x: Value, axes: Value) -> Results:
     return fn.reverse(x, node.ints(axes, "the axes"))
+
+
+@registry.lowering("ReverseSequence", ranks=(None, 1))
+def reverse_sequence(g: Graph, node: TFNode, x: Value, lengths: Value) -> Results:
+    batch, time = fn.normal_axes(x, [node.attr("batch_dim"), node.attr("seq_dim")])
+    return g.emit(ops.ReverseSequence(batch, time), x, fn.cast(lengths, DType.I64))

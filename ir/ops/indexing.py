@@ -17,7 +17,7 @@ from tfport.ir.shape import Shape, TensorType
 if TYPE_CHECKING:
     from tfport.ir.node import Value
 
-__all__ = ["END", "Gather", "GatherElements", "GatherND", "NonZero", "ScatterND", "Slice"]
+__all__ = ["END", "Gather", "GatherElements", "GatherND", "NonZero", "ReverseSequence", "ScatterND", "Slice"]
 
 END = 2**63 - 1  # as a slice's stop: past the last element, or when negated, before the first
 
@@ -162,3 +162,25 @@ class NonZero(Op):
 
     def evaluate(self, x: Array) -> Array:
         return np.argwhere(x)
+
+
+class ReverseSequence(Op):
+    """For each `i` along `batch_axis`, reverse the first `lengths[i]` elements along `time_axis`."""
+
+    batch_axis: int
+    time_axis: int
+    data_operands, moves_data = 1, True
+
+    def infer(self, x: Value, lengths: Value) -> TensorType:
+        check_axes(x, [self.batch_axis, self.time_axis])
+        require(lengths.dtype is DType.I64, f"the lengths are {lengths.dtype}; expected i64")
+        return x.type
+
+    def evaluate(self, x: Array, lengths: Array) -> Array:
+        axes = self.batch_axis, self.time_axis
+        steps, ends = np.arange(x.shape[self.time_axis]), lengths[:, None]
+        sources = np.where(steps < ends, ends - 1 - steps, steps)
+        return np.moveaxis(np.moveaxis(x, axes, (0, 1))[np.arange(len(lengths))[:, None], sources], (0, 1), axes)
+
+    def permuted(self, perm: tuple[int, ...]) -> Op:
+        return ReverseSequence(*permute_axes([self.batch_axis, self.time_axis], perm))
