@@ -15,9 +15,12 @@ _SAME_NAME = (
     ops.GreaterEqual, ops.IsInf, ops.IsNan, ops.Less, ops.LessEqual, ops.Log, ops.Maximum, ops.Minimum, ops.Mul,
     ops.Neg, ops.Pow, ops.Reciprocal, ops.Relu, ops.Round, ops.Selu, ops.Sigmoid, ops.Sign, ops.Sin, ops.Sinh,
     ops.Softplus, ops.Softsign, ops.Sqrt, ops.Sub, ops.Tan, ops.Tanh, ops.TruncateMod,
+    ops.Erfc, ops.Expm1, ops.Log1p,
 )  # fmt: skip
 _DIRECT: dict[str, Op] = {kind.__name__: kind() for kind in _SAME_NAME} | {
     "AddV2": ops.Add(),
+    "Inv": ops.Reciprocal(),
+    "Rint": ops.Round(),
     "LogicalAnd": ops.And(),
     "LogicalNot": ops.Not(),
     "LogicalOr": ops.Or(),
@@ -70,3 +73,13 @@ def select(g: Graph, node: TFNode, condition: Value, x: Value, y: Value) -> Resu
     if condition.rank == 1:
         condition = fn.unsqueeze(condition, range(1, x.rank))
     return fn.where(condition, x, y)
+
+
+@registry.lowering("DivNoNan")
+def div_no_nan(g: Graph, node: TFNode, x: Value, y: Value) -> Results:
+    return fn.where(fn.equal(y, 0), 0, x / y)
+
+
+@registry.lowering("ClipByValue")
+def clip_by_value(g: Graph, node: TFNode, x: Value, low: Value, high: Value) -> Results:
+    return fn.maximum(fn.minimum(x, high), low)

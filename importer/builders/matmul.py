@@ -16,8 +16,9 @@ def matmul(g: Graph, node: TFNode, a: Value, b: Value) -> Results:
     return fn.matmul(_flipped(a, node.attr("transpose_a")), _flipped(b, node.attr("transpose_b")))
 
 
-@registry.lowering("BatchMatMul", "BatchMatMulV2")
+@registry.lowering("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def batch_matmul(g: Graph, node: TFNode, a: Value, b: Value) -> Results:
+    a, b = (fn.cast(x, node.attr("Tout", x.dtype)) for x in (a, b))
     return fn.matmul(_flipped(a, node.attr("adj_x")), _flipped(b, node.attr("adj_y")))
 
 
