@@ -1,0 +1,60 @@
+"""Resizing. Where ONNX's operator might pick another pixel than the op does, the op's expansion is emitted."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tfport.converter.emitters.shaping import join
+from tfport.converter.out import Out, Ref
+from tfport.converter.registry import emitter
+from tfport.ir import DType, Node, Value, ops
+from tfport.ir.dims import Dim
+
+_RESIZABLE = (DType.F32, DType.F16, DType.BF16, DType.I32, DType.I8, DType.U8, DType.I16, DType.U16)
+
+
+def _factor(old: Dim, new: Dim) -> Fraction | None:
+    """new / old, if it is the same in every run."""
+    if isinstance(old, int) and isinstance(new, int):
+        return Fraction(new, old) if old else None
+    whole = new // old if old != 0 else None
+    return Fraction(whole) if isinstance(whole, int) and whole * old == new else None
+
+
+def _factors(node: Node) -> list[Fraction | None]:
+    x, sizes = node.inputs
+    new = dict(zip(node.op.axes, sizes.as_dims(), strict=True))
+    return [_factor(old, new[axis]) if axis in new else Fraction(1) for axis, old in enumerate(x.shape)]
+
+
+def _repeats_pixels(factor: Fraction | None, coordinates: str) -> bool:
+    """Whether new pixel `i` is old pixel `i // factor`, float32 rounding included."""
+    if factor is None or factor.denominator != 1 or coordinates == "align_corners":
+        return factor == 1
+    return coordinates == "half_pixel" or float(np.float32(1) / np.float32(factor.numerator)) * factor >= 1 - 2**-25
+
+
+def _matches_onnx(node: Node) -> bool:
+    op, x = node.op, node.inputs[0]
+    if op.mode == "nearest":
+        return x.dtype in _RESIZABLE and all(_repeats_pixels(factor, op.coordinates) for factor in _factors(node))
+    return x.dtype is not DType.F64 and x.rank == 4 and sorted(op.axes) in ([1, 2], [2, 3])
+
+
+@emitter(ops.Resize, when=_matches_onnx)
+def resize(out: Out, op: ops.Resize, x: Value, sizes: Value) -> Ref:
+    """Never with the `axes` attribute: ONNX Runtime mishandles it between two transpositions."""
+    attributes: dict[str, Any] = {"mode": op.mode, "coordinate_transformation_mode": op.coordinates}
+    if op.mode == "nearest":
+        attributes |= {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    scales = [factor for factor in _factors(out.source) if factor and float(np.float32(factor)) == factor]
+    if len(scales) == x.rank:
+        return out.node("Resize", x, None, np.array(scales, np.float32), **attributes)
+    old = out.node("Shape", x) if x.shape.static is None else out.ref(x.shape.static)
+    sources = [x.rank + op.axes.index(axis) if axis in op.axes else axis for axis in range(x.rank)]
+    both = join(out, old, sizes)
+    new = out.node("Gather", both, sources) if both.array is None else out.ref(both.array[sources])
+    return out.node("Resize", x, None, None, new, **attributes)
