@@ -167,9 +167,13 @@ class Out:
 
     def identity(self, x: Ref) -> Ref:
         if x.is_list and self.opset < 14:
-            raise UnsupportedError("passes on a list, which needs opset 14; use --opset 14 or higher")
-        kind = TensorType(x.dtype, Shape(None), Kind.LIST) if x.is_list else x.dtype
-        return self.foreign("", "Identity", [kind], x)[0]
+            last = self.foreign("", "SequenceAt", [x.dtype], x, self.const(-1, DType.I64))[0]  # none is ever empty
+            return self.sequence("SequenceErase", self.sequence("SequenceInsert", x, last))
+        return self.sequence("Identity", x) if x.is_list else self.foreign("", "Identity", [x.dtype], x)[0]
+
+    def sequence(self, op_type: str, first: Ref, *operands: Operand) -> Ref:
+        """An operator that gives a sequence with the element type of its first operand."""
+        return self.foreign("", op_type, [TensorType(first.dtype, Shape(None), Kind.LIST)], first, *operands)[0]
 
     def emit_region(self, region: Region, arguments: Sequence[Ref] = ()) -> list[tuple[Operand, TensorType]]:
         """Emit what the region's results need; returns them with their types."""

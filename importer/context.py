@@ -44,7 +44,7 @@ class GraphBuilderContext:
         self.symbols = SymbolTable()
         self.updates = UpdateQueue()
         self.used_outputs: dict[str, set[int]] = {}
-        self.prefix = f"{run.graph.origin}/" if caller else ""
+        self.prefix: str = "" if caller is None else caller.prefix if function.is_extracted else f"{run.graph.origin}/"
         self._top_node: str = (caller._top_node or run.graph.origin) if caller else ""
         self._calls: tuple[str, ...] = (*caller._calls, function.name) if caller else ()
 
@@ -54,9 +54,7 @@ class GraphBuilderContext:
         """Lower what the fetches need, and those nodes behind `targets` or control edges that change state."""
         for name, symbol in feeds.items():
             self.symbols.feed(name, symbol)
-        function, fetches = functionalize(self.function, self.run.model.library, fetches, targets, feeds.keys())
-        self.function = function
-        targets = [name for name in targets if name in function.nodes]
+        function = functionalize(self.function, self.run.model.library, fetches, targets, feeds.keys())
         ordered = function.reach(fetches, targets, feeds, controls=True)
         writers = [name for name, node in ordered.items() if self.may_write(node)]
         needed = function.reach(fetches, writers, feeds, controls=False)

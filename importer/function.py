@@ -26,6 +26,7 @@ class Function:
         self.name = name
         self.parameters, self.results = list(parameters), list(results)
         self.effects = list(effects)  # nodes that run even if no result needs them
+        self.is_extracted = False  # cut out of another graph, whose node names it keeps
         self.nodes: dict[str, TFNode] = {}
         for node in nodes:
             if self.nodes.setdefault(node.name, node) is not node:
@@ -71,8 +72,11 @@ class Library:
             self._functions[name] = self._decode(self._protos[name])
         return self._functions[name]
 
-    def add(self, function: Function) -> None:
+    def add_extracted(self, function: Function) -> str:
+        """Returns the function's name, made unique."""
+        function.name, function.is_extracted = f"{function.name}#{len(self._functions)}", True
         self._functions[function.name] = function
+        return function.name
 
     def reachable_from(self, node: TFNode) -> Iterator[Function]:
         """The functions that `node` calls, directly or not."""

@@ -36,7 +36,10 @@ class LowerNode(GraphUpdate):
             operands = [context.symbols[name] for name in node.inputs]
             context.symbols.define(node.name, self._lower(context, operands))
         except BlockedError as stop:
-            self._block(context, operands, Blocked(context.unknown_ops_called_by(node), stop.causes))
+            unvisited = any(isinstance(operand, Blocked) for operand in operands)
+            self._block(
+                context, operands, Blocked(context.unknown_ops_called_by(node) if unvisited else (), stop.causes)
+            )
         except TfportError as error:
             causes = [operand for operand in operands if isinstance(operand, Blocked)]
             self._block(context, operands, Blocked([context.obstacle(node, error)], causes))

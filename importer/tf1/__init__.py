@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from tfport.importer.function import Function, Library
+from tfport.importer.tf1.conditionals import extract_conditionals
+from tfport.importer.tf1.extraction import role
+from tfport.importer.tf1.loops import extract_loops
 from tfport.importer.tf_node import TensorName
 
 
@@ -14,6 +17,15 @@ def functionalize(
     fetches: Sequence[TensorName],
     targets: Sequence[str],
     fed: Collection[TensorName],
-) -> tuple[Function, Sequence[TensorName]]:
-    """An equivalent of what the fetches and targets need, and the fetches' names in it. `library` gains functions."""
-    return function, fetches
+) -> Function:
+    """An equivalent of what the fetches and targets need. Its tensors keep their names, and `library` gains functions.
+
+    Only the outermost loops and conditionals are cut out; the inner ones follow when those functions are imported.
+    """
+    if not any(role(node) in ("Merge", "Enter") for node in function.nodes.values()):
+        return function
+    original = function
+    for extract in (extract_loops, extract_conditionals):
+        nodes = function.reach(fetches, targets, fed, controls=True)
+        function = Function(function.name, extract(nodes, fed, library, original).values())
+    return function

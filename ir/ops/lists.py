@@ -1,7 +1,7 @@
 """Lists of tensors, as TensorList and TensorArray need them. Positions and lengths are int64 scalars.
 
 A slot that was never written reads as zeros. An operand `hint` is the element shape that the graph declares, an int64
-vector with -1 for an unknown size; it gives the shape of those zeros when no element does.
+vector with -1 for an unknown size, or a scalar for unknown rank; it gives the zeros their shape if no element does.
 """
 
 from __future__ import annotations
@@ -27,9 +27,10 @@ class Slots(NamedTuple):
 
     items: tuple[Array | None, ...]
     dtype: np.dtype[Any]
+    sizes: tuple[int, ...]  # of the last element written, or else the first hint, with 0 for an unknown size
 
     def zeros(self, hint: Array) -> Array:
-        shape = next((item.shape for item in self.items if item is not None), np.maximum(hint, 0))
+        shape = np.maximum(hint, self.sizes or 0) if hint.ndim else self.sizes
         return np.full(shape, b"" if self.dtype == object else 0, self.dtype)
 
 
@@ -58,7 +59,7 @@ class ListNew(Op):
         return TensorType(self.dtype, _hinted(hint), Kind.BLANK_LIST)
 
     def evaluate(self, length: Array, hint: Array) -> Slots:
-        return Slots((None,) * int(length), self.dtype.numpy)
+        return Slots((None,) * int(length), self.dtype.numpy, tuple(np.maximum(hint, 0)) if hint.ndim else ())
 
 
 class ListFromTensor(Op):
@@ -68,7 +69,7 @@ class ListFromTensor(Op):
         return TensorType(x.dtype, Shape(x.shape[1:]) if x.shape.is_ranked else x.shape, Kind.LIST)
 
     def evaluate(self, x: Array) -> Slots:
-        return Slots(tuple(x[i, ...] for i in range(len(x))), x.dtype)
+        return Slots(tuple(x[i, ...] for i in range(len(x))), x.dtype, x.shape[1:])
 
 
 class ListLength(Op):
@@ -104,7 +105,7 @@ class ListSet(Op):
         slots = list(items.items)
         slots += [None] * (int(position) + 1 - len(slots)) if self.grow else []
         slots[int(position)] = item
-        return items._replace(items=tuple(slots))
+        return items._replace(items=tuple(slots), sizes=item.shape)
 
 
 class ListGet(Op):

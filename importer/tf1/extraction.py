@@ -1,0 +1,78 @@
+"""What loops and conditionals share: cutting nodes out of a graph as functions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from tfport.importer.function import Function, Library
+from tfport.importer.tf_node import TensorName, TFNode
+from tfport.importer.updates import GraphUpdate, UpdateQueue
+
+Nodes = dict[str, TFNode]
+Fed = Collection[TensorName]
+
+
+def role(node: TFNode) -> str:
+    """The op, without the difference between a reference and a value."""
+    return node.op.removeprefix("Ref")
+
+
+def sources(node: TFNode, fed: Fed) -> list[TensorName]:
+    """What the node waits for, control edges included."""
+    return [name for name in (*node.inputs, *map(TensorName, node.controls)) if name not in fed]
+
+
+def in_order(nodes: Nodes, fed: Fed) -> Iterator[TFNode]:
+    """Sources before users; a loop's back edges do not count."""
+    queue = UpdateQueue()
+    for name, node in nodes.items():
+        after = [source.node for source in sources(node, fed) if role(nodes[source.node]) != "NextIteration"]
+        queue.enroll(GraphUpdate(name, after))
+    return (nodes[update.name] for update in queue.drain(sorted(nodes)))
+
+
+def identity(node: TFNode, *inputs: TensorName) -> TFNode:
+    """A node of the same name, whose outputs are `inputs`."""
+    if len(inputs) == 1:
+        return TFNode(node.name, "Identity", inputs, node.controls)
+    return TFNode(node.name, "IdentityN", inputs, node.controls, {"T": (None,) * len(inputs)})
+
+
+def unused_name(name: str, nodes: Nodes) -> str:
+    while name in nodes:
+        name += "_"
+    return name
+
+
+class Extraction:
+    """Makes functions that take `parameters`, and then every tensor that any of them needs from outside."""
+
+    def __init__(
+        self, parts: Iterable[Nodes], results: Iterable[TensorName], parameters: Sequence[str], fed: Fed
+    ) -> None:
+        parts = list(parts)
+        self._inner = {name for nodes in parts for name in nodes} | set(parameters)
+        used = [*(name for nodes in parts for node in nodes.values() for name in node.inputs), *results]
+        self.captures = sorted({name for name in used if name.node not in self._inner or name in fed})
+        waited_for = {name for nodes in parts for node in nodes.values() for name in node.controls}
+        self.controls = sorted(waited_for - self._inner)
+        self.capture_parameters = [TensorName(f"^{name}") for name in self.captures]  # no node's name starts so
+        self._renamed: Mapping[TensorName, TensorName] = dict(zip(self.captures, self.capture_parameters, strict=True))
+        self._parameters = [*parameters, *(name.node for name in self.capture_parameters)]
+
+    def function(self, library: Library, name: str, nodes: Nodes, results: Iterable[TensorName]) -> str:
+        copies = [
+            TFNode(
+                node.name,
+                node.op,
+                self._rename(node.inputs),
+                [other for other in node.controls if other in nodes],
+                node.attrs,
+                node.protos,
+            )
+            for node in nodes.values()
+        ]
+        return library.add_extracted(Function(name, copies, self._parameters, self._rename(results)))
+
+    def _rename(self, names: Iterable[TensorName]) -> list[TensorName]:
+        return [self._renamed.get(name, name) for name in names]
