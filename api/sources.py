@@ -20,4 +20,4 @@ def open_source(
     """`format` is "graphdef", "saved_model", "checkpoint" or "keras"; by default the path tells."""
     if isinstance(source, str | os.PathLike):
         return read_model(source, format=format, tag=tag, signature_def=signature_def)
-    return SourceModel("the GraphDef", source)
+    return SourceModel.of_graph_def("the GraphDef", source)

@@ -12,6 +12,7 @@ from tfport.ir import Array, DType, InvalidModelError, Shape, Tensor, Unsupporte
 
 MAX_CONSTANT_BYTES = 2**31  # for a constant that lists fewer values than it has elements
 MAX_RANK = 32
+_MAX_ELEMENTS = 2**56  # NumPy cannot describe much more, even as a view
 
 # TensorFlow's DataType number: our type, and the TensorProto field that lists such values.
 _TYPES = {
@@ -60,10 +61,18 @@ def decode_shape(proto: Any) -> Shape:
     return Shape([dim.size if dim.size >= 0 else None for dim in proto.dim])
 
 
+def static_shape(proto: Any) -> tuple[int, ...]:
+    """The shape of a stored tensor."""
+    shape = tuple([dim.size for dim in proto.dim])
+    if proto.unknown_rank or min(shape, default=0) < 0:
+        raise InvalidModelError("a stored tensor has an unknown dimension")
+    if len(shape) > MAX_RANK or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
+        raise UnsupportedError(f"a stored tensor exceeds the limit of {MAX_RANK} dimensions or 2**56 elements")
+    return shape
+
+
 def decode_tensor(proto: Any) -> Tensor:
-    dtype, shape = decode_dtype(proto.dtype), decode_shape(proto.tensor_shape).static
-    if shape is None:
-        raise InvalidModelError("a constant has an unknown dimension")
+    dtype, shape = decode_dtype(proto.dtype), static_shape(proto.tensor_shape)
     field = _TYPES[proto.dtype % _REFERENCE_OFFSET][1]
     if not field:
         raise UnsupportedError(f"constants of type {dtype} are not supported")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfport.importer.function import Library
 from tfport.importer.signature import ModelSignature
-from tfport.ir import Tensor
+from tfport.importer.tf_node import TFNode
+from tfport.ir import Tensor, UnsupportedError
+
+VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
+_TABLE_INITIALIZERS = ("InitializeTable", "LookupTableImport")  # how their names start
 
 
 class SourceModel:
-    """A TensorFlow graph and what it needs in order to run."""
+    """A TensorFlow graph and what it needs in order to run. `graph_def` is TensorFlow's message, or ours."""
 
     def __init__(self, name: str, graph_def: Any) -> None:
         self.name = name
@@ -26,11 +30,34 @@ class SourceModel:
         self.signatures: Mapping[str, ModelSignature] = {}
         """All of them, by key."""
 
-        self.variables: Mapping[str, Callable[[], Tensor]] = {}
+        self.why_no_signature = ""
+        """If the format has signatures and none could be chosen: the reason, for a user who names no outputs."""
+
+        self.variables: dict[str, Callable[[], Tensor]] = {}
         """By the name of its node in `graph`, what reads a variable's value."""
 
-        self.initializers: Sequence[str] = ()
-        """Nodes that run once before the model is used, to fill its tables."""
+        self.initializers: list[str] = []
+        """Nodes that run once, in this order, before the model is used, to fill its tables."""
 
-        self.read_asset: Callable[[str], bytes] | None = None
+        self.read_asset: Callable[[str], bytes] = _no_assets
         """Reads a file that the graph names, such as a vocabulary."""
+
+    @staticmethod
+    def of_graph_def(name: str, graph_def: Any) -> SourceModel:
+        """For a bare graph, which does not list its initializers: they are the nodes that fill a table."""
+        model = SourceModel(name, graph_def)
+        fillers = [node for node in model.graph.nodes.values() if node.op.startswith(_TABLE_INITIALIZERS)]
+        for node in sorted(fillers, key=lambda node: node.name):
+            needed = model.graph.reach(node.inputs, (), (), controls=False).values()
+            if not any(other.op.startswith("Restore") or other.op == "Placeholder" for other in needed):
+                model.initializers.append(node.name)
+        return model
+
+    def add_variable(self, name: str, read: Callable[[], Tensor]) -> None:
+        """Add a node whose output is the value that `read` gives, once something needs it."""
+        self.graph.nodes[name] = TFNode(name, "VariableV2")
+        self.variables[name] = read
+
+
+def _no_assets(name: str) -> bytes:
+    raise UnsupportedError(f"the graph reads the file {name!r}, but has no folder; convert it from a file beside it")
