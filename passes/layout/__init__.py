@@ -1,9 +1,6 @@
-"""The layout sweep."""
+"""Layout: the sweep that moves transposes until they cancel, and channels-first inputs and outputs."""
 
-from __future__ import annotations
+from tfport.passes.layout.edges import inputs_as_nchw, outputs_as_nchw
+from tfport.passes.layout.sweep import optimize_layout
 
-from tfport.ir import Graph
-
-
-def optimize_layout(graph: Graph) -> None:
-    """Move transposes until they cancel."""
+__all__ = ["inputs_as_nchw", "optimize_layout", "outputs_as_nchw"]

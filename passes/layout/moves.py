@@ -1,0 +1,143 @@
+"""How each op works on operands that are held in another order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tfport.ir import Node, Op, Value, dims, fn, ops
+from tfport.ir.op import permute_axes
+from tfport.passes.layout.orders import Order, is_sorted, reshaped, with_unit_axes, without_axes
+
+
+class Move(NamedTuple):
+    """A way to compute a node. `emit` takes every operand, the first ones as `wants` says, and gives the results."""
+
+    wants: Sequence[Order]
+    gives: Order
+    emit: Callable[..., Sequence[Value]]
+
+
+def data_operands(node: Node) -> list[Value]:
+    return node.inputs[: node.op.data_operands]
+
+
+def find_move(node: Node, order: Order) -> Move | None:
+    """The move that suits a data operand held in `order`, if the op has one."""
+    if node.regions or not all(x.shape.is_ranked and not x.type.is_list for x in (*node.inputs, *node.outputs)):
+        return None
+    if isinstance(node.op, ops.Elementwise):
+        return _elementwise(node, order)
+    return _SPECIAL.get(type(node.op), _permuted)(node, order)
+
+
+def _applying(op: Op) -> Callable[..., Sequence[Value]]:
+    return lambda x, *others: x.graph.emit_all(op, x, *others)
+
+
+def _permuted(node: Node, order: Order) -> Move | None:
+    data = data_operands(node)
+    if any(value.rank != len(order) for value in (*data, *node.outputs)) or (op := node.op.permuted(order)) is None:
+        return None
+    return Move([order] * len(data), order, _applying(op))
+
+
+def _elementwise(node: Node, order: Order) -> Move | None:
+    if node.output.rank != len(order) or (op := node.op.permuted(order)) is None:
+        return None
+
+    def aligned(x: Value) -> Value:
+        """`x` with the axes that broadcasting gave it, apart from those that it still does."""
+        if x.rank == len(order) or x.shape.size == 1:
+            return x
+        places = [place for place, axis in enumerate(order) if axis >= len(order) - x.rank]
+        return fn.unsqueeze(x, [place - places[0] for place in range(places[0], len(order)) if place not in places])
+
+    wants = [without_axes(order, range(len(order) - x.rank)) for x in node.inputs]
+    return Move(wants, order, lambda *operands: node.graph.emit_all(op, *map(aligned, operands)))
+
+
+def _dropping_axes(node: Node, order: Order) -> Move | None:
+    """Reductions and `Squeeze`."""
+    if node.output.rank == len(order):
+        return _permuted(node, order)
+    if isinstance(node.op, ops.ArgReduce):
+        axes, op = [node.op.axis], node.op.replace(axis=order.index(node.op.axis))
+    else:
+        axes, op = node.op.axes, node.op.replace(axes=tuple(sorted(permute_axes(node.op.axes, order))))
+    return Move([order], without_axes(order, axes), _applying(op))
+
+
+def _unsqueeze(node: Node, order: Order) -> Move:
+    kept = [axis for axis in range(node.output.rank) if axis not in node.op.axes]
+    gives = with_unit_axes([kept[axis] for axis in order], node.output.rank)
+    return Move([order], gives, _applying(ops.Unsqueeze(tuple(sorted(permute_axes(node.op.axes, gives))))))
+
+
+def _gather(node: Node, order: Order) -> Move:
+    axis, count = node.op.axis, node.inputs[1].rank
+    place = order.index(axis)
+    others = [other if other < axis else other + count - 1 for other in order]
+    gives = (*others[:place], *range(axis, axis + count), *others[place + 1 :])
+    return Move([order], gives, _applying(node.op.replace(axis=place)))
+
+
+def _broadcast(node: Node, order: Order) -> Move | None:
+    if node.inputs[1].shape.static != (len(order),):
+        return None
+    return Move([order], order, lambda x, shape: [fn.broadcast_to(x, fn.gather(shape, order))])
+
+
+def _reshape(node: Node, order: Order) -> Move | None:
+    if (gives := reshaped(order, node.inputs[0].shape, node.output.shape)) is None:
+        return _flatten_for_dense(node, order)
+    if not node.op.zero_copies:
+        return Move([order], gives, lambda x, shape: [fn.reshape(x, fn.gather(shape, gives))])
+    if (sizes := node.inputs[1].const) is None:
+        return None
+
+    def emit(x: Value, shape: Value) -> Sequence[Value]:
+        return [fn.reshape(x, [int(sizes[axis]) or fn.dim(x, order.index(axis)) for axis in gives])]
+
+    return Move([order], gives, emit)
+
+
+def _flatten_for_dense(node: Node, order: Order) -> Move | None:
+    """The last axes may be flattened in any order if only dense layers read them: their weights' rows follow suit."""
+    source, flat = node.inputs[0].shape, node.output
+    kept = flat.rank - 1
+    if kept < 1 or source[:kept] != flat.shape[:kept] or not is_sorted([*order[:kept], kept]):
+        return None
+    sizes = [size for size in source[kept:] if isinstance(size, int)]
+    if len(sizes) != source.rank - kept or dims.product(sizes) == 0:
+        return None
+    if not all(position == 0 and _is_dense(user) for user, position in flat.uses):
+        return None
+
+    def emit(x: Value, shape: Value) -> Sequence[Value]:
+        for dense in flat.users:
+            weights = dense.inputs[1].producer.op.value.array
+            rows = weights.reshape(*sizes, weights.shape[1]).transpose(*(axis - kept for axis in order[kept:]), -1)
+            dense.set_input(1, x.graph.const(rows.reshape(weights.shape), flat.dtype))
+        return [x.graph.emit(node.op, x, shape)]
+
+    return Move([order], tuple(range(flat.rank)), emit)
+
+
+def _is_dense(node: Node) -> bool:
+    """A product with weights that nothing else uses."""
+    if not isinstance(node.op, ops.MatMul):
+        return False
+    weights = node.inputs[1]
+    return weights.made_by(ops.ConstGen) is not None and weights.rank == 2 and len(weights.uses) == 1
+
+
+_SPECIAL: dict[type[Op], Callable[[Node, Order], Move | None]] = {
+    ops.ArgReduce: _dropping_axes,
+    ops.Broadcast: _broadcast,
+    ops.Gather: _gather,
+    ops.Reduce: _dropping_axes,
+    ops.Reshape: _reshape,
+    ops.Squeeze: _dropping_axes,
+    ops.Unsqueeze: _unsqueeze,
+}
