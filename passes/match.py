@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tfport.ir import Node, Op, Value
+from tfport.ir import Dim, Node, Op, Shape, Value, dims
 from tfport.ir.tensor import compact
 
 
@@ -31,3 +31,26 @@ def uniform(value: Value) -> float | None:
         return None
     number: float = first.item()
     return number
+
+
+def fits_into(small: Shape, large: Shape) -> bool:
+    """Whether broadcasting `small` against `large` provably gives `large`."""
+    if not (small.is_ranked and large.is_ranked):
+        return small.is_ranked and small.rank == 0
+    sizes = zip(small.dims[::-1], large.dims[::-1], strict=False)
+    return small.rank <= large.rank and all(_fits(a, b) for a, b in sizes)
+
+
+def _fits(small: Dim, large: Dim) -> bool:
+    if isinstance(small, int):
+        return small in (1, large)
+    return large != 1 and dims.broadcast(small, large) == large
+
+
+def same_shape(a: Value, b: Value) -> bool:
+    return a.shape.is_ranked and a.shape == b.shape
+
+
+def integers(value: Value) -> list[int] | None:
+    """The elements of a constant that holds sizes or indices, flattened."""
+    return None if (const := value.const) is None else [int(item) for item in const.flat]

@@ -6,9 +6,11 @@ from collections.abc import Callable
 
 from tfport.ir import Graph
 from tfport.knobs import Knobs
+from tfport.passes.duplicates import merge_duplicates
 from tfport.passes.engine import Rewriter, remove_dead_nodes
 from tfport.passes.layout import optimize_layout
 from tfport.passes.rule import RULES, Stage
+from tfport.passes.sizes import share_sizes
 
 Explain = Callable[[str], None]
 
@@ -24,12 +26,19 @@ def rewrite(graph: Graph, stage: Stage, knobs: Knobs, explain: Explain | None = 
     return graph
 
 
+def share(graph: Graph, knobs: Knobs) -> bool:
+    """Compute nothing twice. Returns whether the graph changed, so that rules may have more to do."""
+    merged = knobs["MergeDuplicates"] and merge_duplicates(graph)
+    return (knobs["FoldShapes"] and share_sizes(graph)) or merged
+
+
 def simplify(graph: Graph, knobs: Knobs | None = None) -> Graph:
     """Clean the graph up and fold its constants, in place."""
     knobs = knobs or Knobs()
     if knobs["RemoveDeadNode"]:
         remove_dead_nodes(graph)
-    return rewrite(graph, Stage.CLEAN, knobs)
+    rewrite(graph, Stage.CLEAN, knobs)
+    return rewrite(graph, Stage.CLEAN, knobs) if share(graph, knobs) else graph
 
 
 def optimize(graph: Graph, knobs: Knobs | None = None, explain: Explain | None = None) -> Graph:
@@ -38,6 +47,10 @@ def optimize(graph: Graph, knobs: Knobs | None = None, explain: Explain | None =
     simplify(graph, knobs)
     rewrite(graph, Stage.FUSE, knobs, explain)
     rewrite(graph, Stage.LOWER, knobs, explain)
+    share(graph, knobs)
     if knobs["OptimizeLayout"]:
         optimize_layout(graph)
-    return rewrite(graph, Stage.LATE, knobs, explain)
+    rewrite(graph, Stage.LATE, knobs, explain)
+    if share(graph, knobs):
+        rewrite(graph, Stage.LATE, knobs)
+    return graph

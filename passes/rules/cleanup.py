@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
-from tfport.ir import Graph, Node, fn, ops
-from tfport.passes.match import producer
+from tfport.ir import DType, Graph, Node, Op, fn, ops
+from tfport.passes.match import either_order, fits_into, producer, uniform
 from tfport.passes.rule import Replacement, rule
+
+# The number that leaves the other operand as it is, and the places where it may stand.
+_NEUTRAL: dict[type[Op], tuple[int, tuple[int, ...]]] = {
+    ops.Add: (0, (1, 0)),
+    ops.Sub: (0, (1,)),
+    ops.Mul: (1, (1, 0)),
+    ops.Div: (1, (1,)),
+    ops.Pow: (1, (1,)),
+    ops.Or: (0, (1, 0)),
+    ops.Xor: (0, (1, 0)),
+}
+_SIGNIFICANT_BITS = {DType.BF16: 8, DType.F16: 11, DType.F32: 24, DType.F64: 53}
 
 
 @rule(ops.Forward, knob="RemoveForwardNode")
@@ -28,3 +40,84 @@ def bias_add_as_add(g: Graph, node: Node) -> Replacement:
     """Other rules then need to know only one kind of sum."""
     x, bias = node.inputs
     return x + fn.unsqueeze(bias, range(1, x.rank - node.op.axis))
+
+
+@rule(*_NEUTRAL, knob="Simplify")
+def drop_neutral_operand(g: Graph, node: Node) -> Replacement:
+    """x + 0, x * 1 and the like. As in TensorFlow's own optimizer, -0.0 + 0 stays -0.0."""
+    neutral, places = _NEUTRAL[type(node.op)]
+    for place in places:
+        constant, x = node.inputs[place], node.inputs[1 - place]
+        if constant.is_const and not x.is_const and uniform(constant) == neutral and fits_into(constant.shape, x.shape):
+            return x
+    return None
+
+
+@rule(ops.And, knob="Simplify")
+def drop_true_operand(g: Graph, node: Node) -> Replacement:
+    for x, constant in either_order(node):
+        if x.dtype is DType.BOOL and uniform(constant) and fits_into(constant.shape, x.shape):
+            return x
+    return None
+
+
+@rule(ops.Not, ops.Neg, knob="Simplify")
+def cancel_negations(g: Graph, node: Node) -> Replacement:
+    inner = producer(node.inputs[0], type(node.op))
+    return inner.inputs[0] if inner else None
+
+
+@rule(ops.Relu, ops.Abs, ops.Floor, ops.Ceil, ops.Round, knob="Simplify")
+def drop_repetition(g: Graph, node: Node) -> Replacement:
+    return node.inputs[0] if producer(node.inputs[0], type(node.op)) else None
+
+
+@rule(ops.Pow, knob="Simplify")
+def square_as_product(g: Graph, node: Node) -> Replacement:
+    x, exponent = node.inputs
+    return x * x if uniform(exponent) == 2 and fits_into(exponent.shape, x.shape) else None
+
+
+@rule(ops.Select, knob="Simplify")
+def simplify_select(g: Graph, node: Node) -> Replacement:
+    condition, x, y = node.inputs
+    if inner := producer(condition, ops.Not):
+        return fn.where(inner.inputs[0], y, x)
+    choice = True if x is y else uniform(condition)
+    if choice is None:
+        return None
+    chosen, other = (x, y) if choice else (y, x)
+    return chosen if fits_into(condition.shape, chosen.shape) and fits_into(other.shape, chosen.shape) else None
+
+
+def holds_all(wide: DType, narrow: DType) -> bool:
+    """Whether every value of the real type `narrow` is a value of the real type `wide`."""
+    if not all(dtype.is_float or dtype.is_integer or dtype is DType.BOOL for dtype in (wide, narrow)):
+        return False
+    if narrow.is_float:
+        return wide is narrow or (wide.is_float and wide.bits > narrow.bits)
+    if wide.is_float:
+        return narrow.highest < 1 << _SIGNIFICANT_BITS[wide]
+    return wide.lowest <= narrow.lowest and narrow.highest <= wide.highest
+
+
+@rule(ops.Cast, knob="Simplify")
+def merge_casts(g: Graph, node: Node) -> Replacement:
+    """A cast that loses nothing makes no difference to the next one."""
+    x, to = node.inputs[0], node.op.to
+    if x.dtype is to:
+        return x
+    if (inner := producer(x, ops.Cast)) is None or not holds_all(x.dtype, (source := inner.inputs[0]).dtype):
+        return None
+    # Out of range, an integer wraps around and a float does not.
+    if holds_all(to, source.dtype) or to.is_float or to is DType.BOOL or (to.is_integer and x.dtype.is_integer):
+        return fn.cast(source, to)
+    return None
+
+
+@rule(ops.Reduce, knob="Simplify")
+def drop_reduction_of_one(g: Graph, node: Node) -> Replacement:
+    x, axes = node.inputs[0], node.op.axes
+    if axes and not (x.shape.is_ranked and all(x.shape[axis] == 1 for axis in axes)):
+        return None
+    return x if node.op.keepdims else fn.squeeze(x, axes)
