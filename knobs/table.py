@@ -38,6 +38,8 @@ KNOBS = [
     Knob("FuseActivations", True, "Recognise PRelu, LeakyRelu, Clip, HardSigmoid and HardSwish."),
     Knob("FuseGlobalPool", True, "Turn a reduction over all spatial axes into a global pool."),
     Knob("FuseResampling", True, "Recognise upsampling and pixel shuffle."),
+    Knob("ReduceConvWork", True, "Subsample and pool before a convolution, and upsample after a pointwise one."),
+    Knob("ShapeConvForRuntime", True, "Give convolutions the rank and channel counts of ONNX Runtime's fast kernels."),
     Knob("OptimizeLayout", True, "Move transposes until they cancel."),
     Knob("FuseNormalization", True, "Recognise layer, RMS, group and instance normalization."),
     Knob("FuseGelu", True, "Recognise Gelu, exact and approximate."),

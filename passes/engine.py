@@ -95,6 +95,7 @@ class Rewriter:
         self._queue.extendleft(reversed([new for new in emitted if new not in self._queued]))
         self._queued.update(emitted)
         self._operands_changed(users)
+        self._visit_owner(node)
         erase_if_dead([*emitted, node], self._lost_use)
 
     def _operands_changed(self, nodes: Sequence[Node]) -> None:
@@ -103,8 +104,7 @@ class Rewriter:
         for node in nodes:  # a pattern may be rooted one step further on, or at the region's owner
             if len(node.outputs) == 1 and len(node.output.uses) <= 4:
                 self._visit(node.output.users)
-            if isinstance(node.op, ops.Push):
-                self._visit_owner(node)
+            self._visit_owner(node)
 
     def _lost_use(self, value: Value) -> None:
         """Rules ask whether a value has one use, or none."""

@@ -13,6 +13,8 @@ import numpy as np
 from tfport.ir import dims
 from tfport.ir.dtype import Array, DType
 from tfport.ir.op import Op, common_dtype, require
+from tfport.ir.ops.basic import Forward
+from tfport.ir.ops.control import Loop
 from tfport.ir.ops.shaping import has_known_length, sizes_in
 from tfport.ir.shape import VARIES, Kind, Shape, TensorType
 
@@ -48,6 +50,28 @@ def _element_shape(items: Value, hint: Value) -> Shape:
     _check_list(items)
     shape = items.shape.unify(_hinted(hint))
     return Shape(None if size == VARIES else size for size in shape) if shape.is_ranked else shape
+
+
+def _origin(items: Value) -> Value:
+    """The earliest list that provably has the length of `items`."""
+    while True:
+        node = items.producer
+        if isinstance(node.op, Forward) or (isinstance(node.op, ListSet) and not node.op.grow):
+            items = node.inputs[0]
+        elif isinstance(node.op, Loop) and items.index < len(node.inputs) - 2:
+            (body,) = node.regions
+            if _origin(body.results[items.index + 1]) is not body.parameters[items.index + 1]:
+                return items
+            items = node.inputs[items.index + 2]
+        else:
+            return items
+
+
+def _length(items: Value) -> dims.Dim | None:
+    node = _origin(items).producer
+    if isinstance(node.op, ListNew | ListResize):
+        return node.inputs[isinstance(node.op, ListResize)].as_dims()[0]
+    return node.inputs[0].shape[0] if isinstance(node.op, ListFromTensor) and node.inputs[0].shape.is_ranked else None
 
 
 class ListNew(Op):
@@ -124,7 +148,7 @@ class ListStack(Op):
 
     def infer(self, items: Value, hint: Value) -> TensorType:
         shape = _element_shape(items, hint)
-        return TensorType(items.dtype, Shape([None, *shape]) if shape.is_ranked else shape)
+        return TensorType(items.dtype, Shape([_length(items), *shape]) if shape.is_ranked else shape)
 
     def evaluate(self, items: Slots, hint: Array) -> Array:
         zeros = items.zeros(hint)
