@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfport.ir import Node, Op, Value, dims, fn, ops
 from tfport.ir.op import permute_axes
-from tfport.passes.layout.orders import Order, is_sorted, reshaped, with_unit_axes, without_axes
+from tfport.passes.layout.orders import Order, identity, reshaped, with_unit_axes, without_axes
 
 
 class Move(NamedTuple):
@@ -106,7 +106,7 @@ def _flatten_for_dense(node: Node, order: Order) -> Move | None:
     """The last axes may be flattened in any order if only dense layers read them: their weights' rows follow suit."""
     source, flat = node.inputs[0].shape, node.output
     kept = flat.rank - 1
-    if kept < 1 or source[:kept] != flat.shape[:kept] or not is_sorted([*order[:kept], kept]):
+    if kept < 1 or source[:kept] != flat.shape[:kept] or order[:kept] != identity(kept):
         return None
     sizes = [size for size in source[kept:] if isinstance(size, int)]
     if len(sizes) != source.rank - kept or dims.product(sizes) == 0:
@@ -121,7 +121,7 @@ def _flatten_for_dense(node: Node, order: Order) -> Move | None:
             dense.set_input(1, x.graph.const(rows.reshape(weights.shape), flat.dtype))
         return [x.graph.emit(node.op, x, shape)]
 
-    return Move([order], tuple(range(flat.rank)), emit)
+    return Move([order], identity(flat.rank), emit)
 
 
 def _is_dense(node: Node) -> bool:

@@ -60,7 +60,7 @@ def with_unit_axes(placed: Sequence[int], rank: int) -> Order:
 
 def reshaped(order: Order, source: Shape, target: Shape) -> Order | None:
     """The order in which reshaping what is stored holds the reshaped value; None if it would mix the elements up."""
-    groups = _matching_groups(source, target)
+    groups = matching_groups(source, target)
     if groups is None:
         return None
     stored, placed = [axis for axis in order if source[axis] != 1], []
@@ -73,7 +73,7 @@ def reshaped(order: Order, source: Shape, target: Shape) -> Order | None:
     return with_unit_axes(placed, target.rank)
 
 
-def _matching_groups(source: Shape, target: Shape) -> dict[int, tuple[list[int], list[int]]] | None:
+def matching_groups(source: Shape, target: Shape) -> dict[int, tuple[list[int], list[int]]] | None:
     """The shortest runs of axes that hold the same elements in both shapes, by their first axis in `source`."""
     left, right = ([axis for axis, size in enumerate(shape) if size != 1] for shape in (source, target))
     groups = {}

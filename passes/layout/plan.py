@@ -35,6 +35,7 @@ class Plan:
         self.moves: dict[Node, Move] = {}
         self.views: dict[Value, View] = {}  # the results of transposes
         self._wanted: defaultdict[Value, Counter[Order]] = defaultdict(Counter)  # by root
+        self._multiplied: defaultdict[Value, Counter[Order]] = defaultdict(Counter)  # how much of that is by a MatMul
         self._epilogue: set[Node] = set()  # what a runtime may fuse with the convolution before it
         for node in nodes:
             self._propose(node)
@@ -89,6 +90,8 @@ class Plan:
     def _count_demands(self, node: Node, change: int) -> None:
         for root, order in self._demands(node):
             self._wanted[root][order] += change
+            if isinstance(node.op, ops.MatMul):
+                self._multiplied[root][order] += change
 
     def _roots(self, node: Node) -> list[Value]:
         """The values whose cost depends on whether `node` moves."""
@@ -97,6 +100,9 @@ class Plan:
     def _cost_of_value(self, root: Value) -> int:
         made = self.made_in(root)
         others = [order for order, count in self._wanted[root].items() if count and order != made]
+        swapped = (*made[:-2], made[-1], made[-2])
+        if swapped in others and self._wanted[root][swapped] == self._multiplied[root][swapped]:
+            others.remove(swapped)  # a matrix product reads its operands either way round
         return sum(NODE_COST + (0 if same_in_memory(root.shape, order, made) else _size(root)) for order in others)
 
     def _cost_of_node(self, node: Node) -> int:
