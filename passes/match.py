@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tfport.ir import Dim, Node, Op, Shape, Value, dims
+from tfport.ir import Dim, Node, Op, Shape, Value, dims, ops
 from tfport.ir.tensor import compact
+
+RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
 
 
 def producer(value: Value, *kinds: type[Op], only_use: bool = False) -> Node | None:

@@ -1,1 +1,41 @@
-__all__: list[str] = []
+"""Normalization by statistics of the operand itself."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tfport.ir.dtype import DType
+from tfport.ir.op import Op, check_axes, common_dtype
+from tfport.ir.shape import TensorType
+
+if TYPE_CHECKING:
+    from tfport.ir.node import Value
+
+__all__ = ["Normalize"]
+
+
+class Normalize(Op):
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, with the statistics taken over `axes`.
+
+    Unless `centered`, the mean counts as 0, which gives RMS normalization. Layer, instance and group normalization
+    differ only in their axes. `scale` and `offset` broadcast to `x`. Statistics have at least float32's precision.
+    """
+
+    axes: tuple[int, ...]
+    epsilon: float
+    centered: bool = True
+
+    def infer(self, x: Value, scale: Value, offset: Value) -> TensorType:
+        check_axes(x, self.axes)
+        return TensorType(common_dtype(x, scale, offset), x.shape)
+
+    def expand(self, x: Value, scale: Value, offset: Value) -> Value:
+        """The spelling that ONNX Runtime fuses again."""
+        from tfport.ir import fn
+
+        wide = fn.cast(x, DType.F64 if x.dtype is DType.F64 else DType.F32)
+        if self.centered:
+            wide = wide - fn.reduce("mean", wide, self.axes, keepdims=True)
+        deviation = fn.sqrt(fn.reduce("mean", wide**2, self.axes, keepdims=True) + self.epsilon)
+        result = fn.cast(wide / deviation, x.dtype) * scale
+        return result if offset.const is not None and not offset.const.any() else result + offset

@@ -38,9 +38,12 @@ def delay_broadcast(g: Graph, node: Node) -> Replacement:
         if len(node.inputs) > 1 and not isinstance(node.op, _BROADCASTING):
             return None
         operands = [*node.inputs[:place], x, *node.inputs[place + 1 :]]
-        if fits_into(operand.shape, broadcast_shapes([value.shape for value in operands])):
+        small, rank = broadcast_shapes([value.shape for value in operands]), node.output.rank
+        if fits_into(operand.shape, small):
             return g.emit(node.op, *operands)
-        if (broadcast := producer(operand, ops.Broadcast)) and same_shape(operand, node.output):
+        sizes = (1,) * (rank - small.rank) + small.dims
+        is_smaller = any(size == 1 != whole for size, whole in zip(sizes, node.output.shape, strict=True))
+        if (broadcast := producer(operand, ops.Broadcast)) and (is_smaller or same_shape(operand, node.output)):
             return fn.broadcast_to(g.emit(node.op, *operands), broadcast.inputs[1])
     return None
 

@@ -7,11 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tfport.ir import Dim, DType, Graph, Node, Op, dims, ops
-from tfport.passes.match import integers, producer
+from tfport.passes.match import RESHAPES, integers, producer
 from tfport.passes.reshaping import reshaped, with_ones
 from tfport.passes.rule import Replacement, rule
-
-RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
 
 
 def _inferred_axis(node: Node) -> int | None:

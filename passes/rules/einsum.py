@@ -1,0 +1,147 @@
+"""Einsum and Tensordot as plain matrix products, whose weights a runtime packs once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import mul
+from typing import NamedTuple
+
+from tfport.ir import Graph, Node, Value, dims, fn, ops
+from tfport.passes.match import either_order, producer
+from tfport.passes.reshaping import reshaped
+from tfport.passes.rule import Replacement, Stage, rule
+
+_UNKNOWN_SIZE = 32  # stands for a dynamic size in costs
+
+
+class _Operand(NamedTuple):
+    value: Value
+    labels: str
+
+    def size(self, label: str) -> fn.Size:
+        return fn.dim(self.value, self.labels.index(label))
+
+
+class _Plan(NamedTuple):
+    """result[batch, rows, columns] = sum over inner of a[batch, rows, inner] * b[batch, inner, columns]"""
+
+    a: _Operand
+    b: _Operand
+    batch: str
+    rows: str
+    inner: str
+    columns: str
+
+
+def _only(labels: str, wanted: set[str]) -> str:
+    return "".join(label for label in labels if label in wanted)
+
+
+def _plans(first: _Operand, second: _Operand, result: str) -> Iterator[_Plan]:
+    """Each group of labels takes its order from one of the tensors that have it."""
+    for a, b in ((first, second), (second, first)):
+        left, right, kept = set(a.labels), set(b.labels), set(result)
+        for outer in (result, a.labels + _only(b.labels, right - left)):
+            for inner in (a.labels, b.labels):
+                batch, rows, columns = (
+                    _only(outer, group) for group in (left & right & kept, left - right, right - left)
+                )
+                yield _Plan(a, b, batch, rows, _only(inner, left - kept), columns)
+
+
+def _cost(plan: _Plan, result: _Operand) -> tuple[bool, int]:
+    """Whether weights miss the side on which they are packed, and the elements that are transposed."""
+    a, b, batch, rows, inner, columns = plan
+    orders = (a, batch + rows + inner), (b, batch + inner + columns), (result, batch + rows + columns)
+    moved = [x.value.shape for x, order in orders if x.labels != order and not x.value.is_const]
+    elements = sum(math.prod(size if isinstance(size, int) else _UNKNOWN_SIZE for size in shape) for shape in moved)
+    return a.value.is_const and not batch and elements > 0, elements
+
+
+def _arranged(x: _Operand, order: str) -> Value:
+    return x.value if order == x.labels else fn.transpose(x.value, map(x.labels.index, order))
+
+
+def _grouped(x: _Operand, groups: Sequence[str]) -> Value:
+    """`x` with one axis for each group of labels."""
+    value = _arranged(x, "".join(groups))
+    sizes = [dims.product(x.value.shape[x.labels.index(label)] for label in group) for group in groups]
+    if (result := reshaped(value, sizes)) is not None:
+        return result
+    return fn.reshape(value, [reduce(mul, map(x.size, group)) if group else 1 for group in groups])
+
+
+def _multiply(plan: _Plan, result: _Operand) -> Value:
+    a, b, batch, rows, inner, columns = plan
+    row_groups = [rows] if batch or not rows else list(rows)  # against one matrix, rows may keep all their axes
+    matrices = fn.matmul(_grouped(a, [*batch, *row_groups, inner]), _grouped(b, [*batch, inner, columns]))
+    order = batch + rows + columns
+    owners = [_Operand(matrices, batch)] * len(batch) + [a] * len(rows) + [b] * len(columns)
+    pairs = list(zip(owners, order, strict=True))
+    if (value := reshaped(matrices, [x.value.shape[x.labels.index(label)] for x, label in pairs])) is None:
+        value = fn.reshape(matrices, [x.size(label) for x, label in pairs])
+    return _arranged(_Operand(value, order), result.labels)
+
+
+def _summed(x: _Operand, needed: str) -> _Operand:
+    axes = [axis for axis, label in enumerate(x.labels) if label not in needed]
+    return _Operand(fn.reduce("sum", x.value, axes), _only(x.labels, set(needed))) if axes else x
+
+
+def _spread(x: _Operand, labels: str) -> Value:
+    """`x` with its axes where they are in `labels`, and axes of size 1 elsewhere."""
+    missing = [axis for axis, label in enumerate(labels) if label not in x.labels]
+    return fn.unsqueeze(_arranged(x, _only(labels, set(x.labels))), missing)
+
+
+@rule(ops.Einsum, knob="EinsumToMatMul", stage=Stage.FUSE)
+def einsum_as_matmul(g: Graph, node: Node) -> Replacement:
+    operands = list(map(_Operand, node.inputs, node.op.operand_labels))
+    result = _Operand(node.output, node.op.result_labels)
+    if len(operands) > 2 or any(len(set(x.labels)) < len(x.labels) for x in (*operands, result)):
+        return None
+    if len(operands) == 1:
+        return _arranged(_summed(operands[0], result.labels), result.labels)
+    a = _summed(operands[0], operands[1].labels + result.labels)
+    b = _summed(operands[1], operands[0].labels + result.labels)
+    inner = [label for label in a.labels if label not in result.labels]
+    if not inner:
+        return _spread(a, result.labels) * _spread(b, result.labels)
+    if any((a.value.shape[a.labels.index(k)] == 1) != (b.value.shape[b.labels.index(k)] == 1) for k in inner):
+        return None
+    return _multiply(min(_plans(a, b, result.labels), key=lambda plan: _cost(plan, result)), result)
+
+
+@rule(ops.Reshape, ops.Unsqueeze, knob="EinsumToMatMul", stage=Stage.FUSE)
+def multiply_without_flattening(g: Graph, node: Node) -> Replacement:
+    """Tensordot flattens rows, multiplies and restores them. MatMul takes the rows as they are."""
+    matmul, shape = producer(node.inputs[0], ops.MatMul, only_use=True), node.output.shape
+    if matmul is None or not shape.is_ranked or not shape.rank > 2:
+        return None
+    flat, weights = matmul.inputs
+    if (flatten := producer(flat, ops.Reshape, ops.Squeeze)) is None or not matmul.output.shape.is_ranked:
+        return None
+    if matmul.output.rank != 2 or not (x := flatten.inputs[0]).shape.is_ranked:
+        return None
+    for rank in range(shape.rank, 2, -1):  # the last axes of the result may split the columns
+        rows, columns = shape[: rank - 1], dims.product(shape[rank - 1 :])
+        if columns == weights.shape[1] and x.shape[: rank - 1] == rows and dims.product(rows) == flat.shape[0]:
+            unflattened = reshaped(x, [*rows, flat.shape[1]])
+            return None if unflattened is None else reshaped(fn.matmul(unflattened, weights), shape.dims)
+    return None
+
+
+@rule(ops.Add, knob="EinsumToMatMul", stage=Stage.FUSE)
+def add_bias_before_reshape(g: Graph, node: Node) -> Replacement:
+    """A bias for each head is one for each column, which the product can take along."""
+    for value, bias in either_order(node):
+        reshape = producer(value, ops.Reshape, only_use=True) if bias.is_const else None
+        if reshape is None or not producer(x := reshape.inputs[0], ops.MatMul, only_use=True):
+            continue
+        sizes = bias.shape.dims[next((axis for axis, size in enumerate(bias.shape) if size != 1), 0) :]
+        if x.shape.is_ranked and value.shape.is_ranked and value.shape == node.output.shape and sizes:
+            if value.shape[-len(sizes) :] == sizes and bias.shape.size == x.shape[-1]:
+                return g.emit(reshape.op, x + fn.flatten(bias), reshape.inputs[1])
+    return None
