@@ -11,6 +11,7 @@ from tfport.passes.engine import Rewriter, remove_dead_nodes
 from tfport.passes.layout import optimize_layout
 from tfport.passes.rule import RULES, Stage
 from tfport.passes.sizes import share_sizes
+from tfport.passes.slicing import slice_early
 
 Explain = Callable[[str], None]
 
@@ -46,6 +47,8 @@ def optimize(graph: Graph, knobs: Knobs | None = None, explain: Explain | None =
     knobs = knobs or Knobs()
     simplify(graph, knobs)
     rewrite(graph, Stage.FUSE, knobs, explain)
+    if knobs["SliceEarly"]:
+        slice_early(graph)
     rewrite(graph, Stage.LOWER, knobs, explain)
     share(graph, knobs)
     if knobs["OptimizeLayout"]:

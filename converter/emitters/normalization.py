@@ -42,16 +42,23 @@ def _is_instance(node: Node) -> bool:
     return node.op.centered and _first_axis(node) == 2 and _varies_only_along(node, range(1, 2))
 
 
-@emitter(ops.Normalize, since=17, when=lambda node: node.op.centered and _is_layer(node) and not _is_spatial(node))
-def layer_normalization(out: Out, op: ops.Normalize, x: Value, scale: Value, offset: Value) -> Ref:
-    gamma, beta = (_along(x, range(op.axes[0], x.rank), parameter) for parameter in (scale, offset))
-    axis = op.axes[0] - x.rank
-    return out.node("LayerNormalization", x, gamma, beta if beta.any() else None, axis=axis, epsilon=op.epsilon)
-
-
 def _is_spatial(node: Node) -> bool:
     """Either operator would do, but LayerNormalization would store a scale for every pixel."""
     return len(node.op.axes) > 1 and _is_instance(node)
+
+
+def _without_skip_fusion(out: Out, x: Value) -> Value | Ref:
+    """ONNX Runtime fuses Add and LayerNormalization into a kernel that takes four times as long on a CPU as the two,
+    and is less precise. It leaves Sum alone."""
+    is_residual = x.made_by(ops.Add) and len(x.uses) == 1 and x.producer.parent is out.source.parent
+    return out.node("Sum", *x.producer.inputs) if is_residual else x
+
+
+@emitter(ops.Normalize, since=17, when=lambda node: node.op.centered and _is_layer(node) and not _is_spatial(node))
+def layer_normalization(out: Out, op: ops.Normalize, x: Value, scale: Value, offset: Value) -> Ref:
+    gamma, beta = (_along(x, range(op.axes[0], x.rank), parameter) for parameter in (scale, offset))
+    axis, rows = op.axes[0] - x.rank, _without_skip_fusion(out, x)
+    return out.node("LayerNormalization", rows, gamma, beta if beta.any() else None, axis=axis, epsilon=op.epsilon)
 
 
 @emitter(ops.Normalize, since=23, when=lambda node: not node.op.centered and _is_layer(node))

@@ -9,7 +9,7 @@ from operator import mul
 from typing import NamedTuple
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
-from tfport.passes.match import either_order, producer
+from tfport.passes.match import either_order, producer, same_shape
 from tfport.passes.reshaping import reshaped
 from tfport.passes.rule import Replacement, Stage, rule
 
@@ -141,7 +141,8 @@ def add_bias_before_reshape(g: Graph, node: Node) -> Replacement:
         if reshape is None or not producer(x := reshape.inputs[0], ops.MatMul, only_use=True):
             continue
         sizes = bias.shape.dims[next((axis for axis, size in enumerate(bias.shape) if size != 1), 0) :]
-        if x.shape.is_ranked and value.shape.is_ranked and value.shape == node.output.shape and sizes:
-            if value.shape[-len(sizes) :] == sizes and bias.shape.size == x.shape[-1]:
-                return g.emit(reshape.op, x + fn.flatten(bias), reshape.inputs[1])
+        if not (sizes and x.shape.is_ranked and same_shape(value, node.output)):
+            continue
+        if value.shape[-len(sizes) :] == sizes and bias.shape.size == x.shape[-1]:
+            return g.emit(reshape.op, x + fn.flatten(bias), reshape.inputs[1])
     return None

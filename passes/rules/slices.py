@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import accumulate
 
 from tfport.ir import Graph, Node, Value, fn, ops
-from tfport.passes.match import integers, producer, same_shape
+from tfport.passes.match import integers, producer, same_shape, uniform
 from tfport.passes.rule import Replacement, rule
 
 _MAX_PARTS = 64  # beyond this, rules that read all the parts of a Concat for each use would take quadratic time
@@ -140,3 +140,16 @@ def simplify_concat(g: Graph, node: Node) -> Replacement:
 @rule(ops.Pad, knob="Simplify")
 def drop_idle_pad(g: Graph, node: Node) -> Replacement:
     return node.inputs[0] if same_shape(node.inputs[0], node.output) else None
+
+
+@rule(ops.Gather, knob="Simplify")
+def drop_index_wrapping(g: Graph, node: Node) -> Replacement:
+    """Keras adds the size to negative indices, which Gather does by itself."""
+    x, indices = node.inputs
+    if (select := producer(indices, ops.Select)) is None or not x.shape.is_ranked:
+        return None
+    less, total, raw = producer(select.inputs[0], ops.Less), producer(select.inputs[1], ops.Add), select.inputs[2]
+    if not (less and total and less.inputs[0] is total.inputs[0] is raw and same_shape(raw, indices)):
+        return None
+    wraps = uniform(less.inputs[1]) == 0 and uniform(total.inputs[1]) == x.shape[node.op.axis]
+    return g.emit(node.op, x, raw) if wraps else None
