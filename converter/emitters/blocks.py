@@ -1,4 +1,4 @@
-"""Ops that move blocks of positions. Those that have no emitter, or no kernel for their type, are expanded."""
+"""Ops on blocks of positions. Those that have no emitter, or no kernel for their type, are expanded."""
 
 from __future__ import annotations
 
@@ -19,3 +19,8 @@ def depth_to_space(out: Out, op: ops.DepthToSpace, x: Value) -> Ref:
 @emitter(ops.SpaceToDepth, when=_has_kernel)
 def space_to_depth(out: Out, op: ops.SpaceToDepth, x: Value) -> Ref:
     return out.node("SpaceToDepth", x, blocksize=op.block)
+
+
+@emitter(ops.GlobalPool, when=lambda node: node.output.dtype in (DType.F16, DType.F32))
+def global_pool(out: Out, op: ops.GlobalPool, x: Value) -> Ref:
+    return out.node("GlobalAveragePool" if op.kind == "mean" else "GlobalMaxPool", x)

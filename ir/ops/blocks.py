@@ -1,4 +1,4 @@
-"""Ops that move blocks of spatial positions to the batch or the channels, and back."""
+"""Ops on blocks of spatial positions: moving them to the batch or the channels and back, or pooling them all."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from tfport.ir import dims
 from tfport.ir.dims import Dim
 from tfport.ir.dtype import DType
 from tfport.ir.op import Op, require
+from tfport.ir.ops.reduction import Reduce
 from tfport.ir.ops.shaping import sizes_in
 from tfport.ir.shape import TensorType
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from tfport.ir.fn import Size
     from tfport.ir.node import Value
 
-__all__ = ["BatchToSpace", "DepthToSpace", "SpaceToBatch", "SpaceToDepth"]
+__all__ = ["BatchToSpace", "DepthToSpace", "GlobalPool", "SpaceToBatch", "SpaceToDepth"]
 
 
 def _divided(size: Dim, divisor: int, what: str) -> Dim:
@@ -148,3 +149,19 @@ class SpaceToDepth(Op):
         rows, columns = height // step, width // step
         parts = [batch, channels, rows, step, columns, step]
         return _shuffle(x, parts, [0, 3, 5, 1, 2, 4], [batch, channels * step**2, rows, columns])
+
+
+class GlobalPool(Op):
+    """The "mean" or "max" of each channel of a canonical feature map. The spatial axes stay, with size 1."""
+
+    kind: str
+
+    def infer(self, x: Value) -> TensorType:
+        require(x.rank > 2 and self.kind in ("mean", "max"), f"cannot pool shape {x.shape} by {self.kind!r}")
+        return self._reduction(x).infer(x)
+
+    def expand(self, x: Value) -> Value:
+        return x.graph.emit(self._reduction(x), x)
+
+    def _reduction(self, x: Value) -> Reduce:
+        return Reduce(self.kind, tuple(range(2, x.rank)), keepdims=True)

@@ -1,0 +1,26 @@
+"""Global pools."""
+
+from __future__ import annotations
+
+from tfport.ir import Graph, Node, fn, ops
+from tfport.passes.rule import Replacement, Stage, rule
+from tfport.passes.rules.convolution.trunk import FAST_FLOATS, follows_window, has_padding
+
+
+@rule(ops.Reduce, knob="FuseGlobalPool", stage=Stage.LATE)
+def reduce_as_global_pool(g: Graph, node: Node) -> Replacement:
+    x, op = node.inputs[0], node.op
+    if op.kind not in ("mean", "max") or x.dtype not in FAST_FLOATS or not x.shape.is_ranked or x.rank < 3:
+        return None
+    if op.axes != tuple(range(2, x.rank)) or not follows_window(x):
+        return None
+    pooled = g.emit(ops.GlobalPool(op.kind), x)
+    return pooled if op.keepdims else fn.squeeze(pooled, op.axes)
+
+
+@rule(ops.AvgPool, ops.MaxPool, knob="FuseGlobalPool", stage=Stage.LATE)
+def whole_window_as_global_pool(g: Graph, node: Node) -> Replacement:
+    x, op = node.inputs[0], node.op
+    if x.dtype not in FAST_FLOATS or has_padding(op) or x.shape[2:] != op.kernel:
+        return None
+    return g.emit(ops.GlobalPool("mean" if isinstance(op, ops.AvgPool) else "max"), x)
