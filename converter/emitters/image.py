@@ -37,19 +37,39 @@ def _repeats_pixels(factor: Fraction | None, coordinates: str) -> bool:
     return coordinates == "half_pixel" or float(np.float32(1) / np.float32(factor.numerator)) * factor >= 1 - 2**-25
 
 
+def _rounds_alike(old: Dim, new: Dim, coordinates: str) -> bool:
+    """Whether rounding cannot change which pixel is nearest: there is none, or no place is close to a tie."""
+    if not isinstance(old, int) or not isinstance(new, int) or not 0 < old * new < 2**20:
+        return old == new
+    if coordinates == "align_corners":
+        return new == 1 or Fraction(old - 1, new - 1).denominator % 2 == 1
+    step = Fraction(old, new)
+    if (step.numerator * step.denominator).bit_count() == 1:
+        return True
+    return step.numerator % 2 == 1 if coordinates == "half_pixel" else step.denominator == new
+
+
+def _is_repetition(node: Node) -> bool:
+    return all(_repeats_pixels(factor, node.op.coordinates) for factor in _factors(node))
+
+
 def _matches_onnx(node: Node) -> bool:
-    op, x = node.op, node.inputs[0]
-    if op.mode == "nearest":
-        return x.dtype in _RESIZABLE and all(_repeats_pixels(factor, op.coordinates) for factor in _factors(node))
-    return x.dtype is not DType.F64 and x.rank == 4 and sorted(op.axes) in ([1, 2], [2, 3])
+    op, (x, sizes) = node.op, node.inputs
+    if op.mode == "linear":
+        return x.dtype is not DType.F64 and x.rank == 4 and sorted(op.axes) in ([1, 2], [2, 3])
+    pairs = zip(op.axes, sizes.as_dims(), strict=True)
+    is_safe = _is_repetition(node) or all(_rounds_alike(x.shape[axis], new, op.coordinates) for axis, new in pairs)
+    return is_safe and x.dtype in _RESIZABLE
 
 
 @emitter(ops.Resize, when=_matches_onnx)
 def resize(out: Out, op: ops.Resize, x: Value, sizes: Value) -> Ref:
     """Never with the `axes` attribute: ONNX Runtime mishandles it between two transpositions."""
     attributes: dict[str, Any] = {"mode": op.mode, "coordinate_transformation_mode": op.coordinates}
-    if op.mode == "nearest":
-        attributes |= {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    if op.mode == "nearest" and (op.coordinates == "asymmetric" or _is_repetition(out.source)):
+        attributes |= {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}  # the fastest kernel
+    elif op.mode == "nearest":
+        attributes["nearest_mode"] = "round_prefer_ceil"
     scales = [factor for factor in _factors(out.source) if factor and float(np.float32(factor)) == factor]
     if len(scales) == x.rank:
         return out.node("Resize", x, None, np.array(scales, np.float32), **attributes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,15 +17,18 @@ from tfport.ir.ops.reduction import widened
 from tfport.ir.shape import Shape, TensorType
 
 if TYPE_CHECKING:
+    from tfport.ir.fn.windows import Slide
     from tfport.ir.node import Value
 
-__all__ = ["AvgPool", "Conv", "ConvTranspose", "MaxPool", "Windowed"]
+__all__ = ["LRN", "ArgMaxPool", "AvgPool", "Conv", "ConvTranspose", "MaxPool", "Windowed"]
+
+Pads = tuple[tuple[int, int], ...] | str
 
 
 def same_padding(size: Dim, kernel: int, stride: int, dilation: int = 1) -> tuple[Dim, Dim]:
     """The padding before and after that gives ceil(size / stride) windows; an odd cell goes after."""
     span = (kernel - 1) * dilation + 1
-    total = dims.maximum((dims.ceildiv(size, stride) - 1) * stride + span - size, 0)
+    total = 0 if span == 1 else dims.maximum((dims.ceildiv(size, stride) - 1) * stride + span - size, 0)
     return total // 2, total - total // 2
 
 
@@ -45,7 +48,7 @@ class Windowed(Op, abstract=True):
     """`pads` holds (before, after) for each spatial axis, or is "same": `same_padding`, whatever the size."""
 
     strides: tuple[int, ...]
-    pads: tuple[tuple[int, int], ...] | str
+    pads: Pads
 
     def output_sizes(self, x: Value, kernel: Sequence[int], dilations: Sequence[int]) -> list[Dim]:
         require(x.rank == len(kernel) + 2, f"the input has shape {x.shape}; expected rank {len(kernel) + 2}")
@@ -60,6 +63,14 @@ class Windowed(Op, abstract=True):
             not any(isinstance(s, int) and s < 0 for s in sizes), f"the window {kernel} exceeds the input {x.shape}"
         )
         return sizes
+
+    def slides(self, kernel: Sequence[int], dilations: Sequence[int] | None = None) -> list[Slide]:
+        from tfport.ir.fn.windows import slides_over
+
+        return slides_over(2, kernel, self.strides, dilations or [1] * len(kernel), self.pads)
+
+    def unpadded(self) -> Self:
+        return self.replace(pads=((0, 0),) * len(self.strides))
 
     def taps(
         self, x: Array, kernel: Sequence[int], dilations: Sequence[int], fill: float
@@ -94,6 +105,21 @@ class Conv(Windowed):
             columns = tap.reshape(len(x), self.groups, filter.shape[1], int(np.prod(tap.shape[2:])))
             result = result + (grouped[_spatial(place)] @ columns).reshape(len(x), len(filter), *tap.shape[2:])
         return result if bias is None else result + bias.reshape(-1, *[1] * (x.ndim - 2))
+
+    def expand(self, x: Value, filter: Value, *bias: Value) -> Value:
+        """With the padding as an op of its own; for integers, as a matrix product."""
+        from tfport.ir import fn
+        from tfport.ir.fn import windows
+
+        slides = self.slides(kernel_of(filter), self.dilations)
+        if x.dtype.is_float and isinstance(self.pads, str):
+            return x.graph.emit(self.unpadded(), windows.pad_for(x, slides), filter, *bias)
+        cells = fn.moveaxis(windows.cells(x, slides, 0), -1, 2)
+        (batch, _, area, *sizes), (outputs, depth, *_) = fn.sizes(cells), fn.sizes(filter)
+        columns = windows.merge_axes(fn.reshape(cells, [batch, self.groups, depth * area, *sizes]), 3, cells.rank)
+        rows = fn.reshape(filter, [self.groups, outputs // self.groups, depth * area])
+        y = fn.reshape(fn.matmul(rows, columns), [batch, outputs, *sizes])
+        return y + fn.unsqueeze(bias[0], range(1, x.rank - 1)) if bias else y
 
 
 class ConvTranspose(Op):
@@ -131,7 +157,7 @@ class Pool(Windowed, abstract=True):
 
     kernel: tuple[int, ...]
 
-    def infer(self, x: Value) -> TensorType:
+    def infer(self, x: Value) -> Any:
         return x.type.with_shape([*x.shape[:2], *self.output_sizes(x, self.kernel, [1] * len(self.kernel))])
 
     def cells(self, x: Array, fill: float) -> Array:
@@ -142,7 +168,65 @@ class MaxPool(Pool):
     def evaluate(self, x: Array) -> Any:
         return self.cells(widened(x), DType.of(x.dtype).lowest).max(0)
 
+    def expand(self, x: Value) -> Value:
+        from tfport.ir import fn
+        from tfport.ir.fn.windows import cells
+
+        return fn.reduce("max", cells(x, self.slides(self.kernel)), -1)
+
+
+class ArgMaxPool(Pool):
+    """`MaxPool`, and the index in the flattened operand of each window's first maximum."""
+
+    def infer(self, x: Value) -> list[TensorType]:
+        pooled = super().infer(x)
+        return [pooled, pooled.with_dtype(DType.I64)]
+
+    def expand(self, x: Value) -> list[Value]:
+        from tfport.ir import fn
+        from tfport.ir.fn.windows import cells, positions
+
+        values, places = (cells(source, self.slides(self.kernel)) for source in (x, positions(x)))
+        best = fn.unsqueeze(fn.argmax(values, -1), -1)
+        return [fn.squeeze(fn.gather_elements(source, best, -1), -1) for source in (values, places)]
+
 
 class AvgPool(Pool):
     def evaluate(self, x: Array) -> Any:
         return self.cells(widened(x), 0).sum(0) / self.cells(np.ones((1, 1, *x.shape[2:]), np.float32), 0).sum(0)
+
+    def expand(self, x: Value) -> Value:
+        from tfport.ir import fn
+        from tfport.ir.fn import windows
+
+        g, slides = x.graph, self.slides(self.kernel)
+        ones = fn.full(g, [1, 1, *fn.sizes(x)[2:]], 1, x.dtype)
+        total, count = (fn.reduce("sum", windows.cells(source, slides, 0), -1) for source in (x, ones))
+        return total / count
+
+
+class LRN(Op):
+    """x / (bias + alpha * s) ** beta, where s is the sum of x² over the channels within `radius`."""
+
+    radius: int
+    bias: float
+    alpha: float
+    beta: float
+
+    def infer(self, x: Value) -> TensorType:
+        require(self.radius >= 0, f"the radius is {self.radius}; expected a natural number")
+        return x.type
+
+    def expand(self, x: Value) -> Value:
+        from tfport.ir.fn.approximation import at_least_float32
+
+        return at_least_float32(lambda wide: wide * self.base(wide) ** -self.beta)(x)
+
+    def base(self, x: Value) -> Value:
+        return self.sum_nearby(x * x) * self.alpha + self.bias
+
+    def sum_nearby(self, x: Value) -> Value:
+        from tfport.ir import fn
+        from tfport.ir.fn.windows import Slide, cells
+
+        return fn.reduce("sum", cells(x, [Slide(1, 2 * self.radius + 1, pads=(self.radius, self.radius))], 0), 2)

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from tfport.importer.builder import Results, registry
-from tfport.importer.builders.window.geometry import Geometry, geometry_of
+from tfport.importer.builders.image.resize import resized
+from tfport.importer.builders.window.geometry import geometry_of
 from tfport.importer.tf_node import TFNode
-from tfport.ir import Graph, Value, fn, ops
+from tfport.ir import Graph, Value, dims, fn, ops
 from tfport.ir.dims import Dim
+from tfport.ir.fn.windows import cells, merge_axes
 from tfport.ir.ops.window import kernel_of
+
+LIMITS = "The window's size must be known. float64 is computed in float32."
+_GROUPS = "Groups need a known number of channels."
+_FUSED = f"{LIMITS} Every image is convolved as the first is; TensorFlow's kernel garbles the later ones."
+_FILTER_SIZES = "filter_sizes must be a constant. No groups."
 
 
 def canonical_filter(node: TFNode, filter: Value, channels: Dim) -> tuple[Value, int]:
@@ -22,7 +29,7 @@ def canonical_filter(node: TFNode, filter: Value, channels: Dim) -> tuple[Value,
             raise node.unsupported("the number of channels is not known; give the inputs' shapes")
         filter = fn.reshape(filter, [*fn.sizes(filter)[:2], 1, groups * fn.dim(filter, 3)])
     elif isinstance(channels, int) and isinstance(depth, int):
-        if depth == 0 or channels % depth:
+        if 0 in (channels, depth) or channels % depth:
             raise node.invalid(f"the input has {channels} channels, which is no multiple of the filter's {depth}")
         groups = channels // depth
     else:
@@ -30,15 +37,56 @@ def canonical_filter(node: TFNode, filter: Value, channels: Dim) -> tuple[Value,
     return filter.graph.emit(ops.FilterEncode("DHWIO"[-filter.rank :]), filter), groups
 
 
-def convolve(node: TFNode, x: Value, filter: Value, geometry: Geometry) -> Value:
-    g = x.graph
-    x = g.emit(ops.FeatureEncode(geometry.layout), x)
+def convolve(node: TFNode, x: Value, filter: Value) -> Value:
+    geometry = geometry_of(node, x.rank)
+    x = geometry.encode(x)
     filter, groups = canonical_filter(node, filter, x.shape[1])
-    op = ops.Conv(geometry.strides, geometry.pads_for(x, kernel_of(filter)), geometry.dilations, groups)
-    return g.emit(ops.FeatureDecode(geometry.layout), g.emit(op, x, filter))
+    op = ops.Conv(geometry.strides, geometry.pads_for(x.shape[2:], kernel_of(filter)), geometry.dilations, groups)
+    return geometry.decode(x.graph.emit(op, x, filter))
 
 
-@registry.lowering("Conv2D", "DepthwiseConv2dNative", ranks=(4, 4))
-@registry.lowering("Conv3D", ranks=(5, 5))
+@registry.lowering("Conv2D", ranks=(4, 4), limits=f"{LIMITS} {_GROUPS}")
+@registry.lowering("Conv3D", ranks=(5, 5), limits=f"{LIMITS} {_GROUPS}")
+@registry.lowering("DepthwiseConv2dNative", ranks=(4, 4), limits=LIMITS)
 def conv(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
-    return convolve(node, x, filter, geometry_of(node, x.rank))
+    return convolve(node, x, filter)
+
+
+@registry.lowering("Conv", limits=LIMITS)
+def conv_with_batch_axes(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
+    node.expect_rank(filter, "the filter", 4, 5)
+    count = node.attr("batch_dims")
+    node.expect_rank(x, "the input", count + filter.rank - 1)
+    if count == 1:
+        return convolve(node, x, filter)
+    y = convolve(node, merge_axes(x, 0, count) if count else fn.unsqueeze(x, 0), filter)
+    return fn.reshape(y, [*fn.sizes(x)[:count], *fn.sizes(y)[1:]])
+
+
+@registry.lowering("FusedPadConv2D", ranks=(4, 2, 4), limits=_FUSED)
+def pad_and_conv(g: Graph, node: TFNode, x: Value, paddings: Value, filter: Value) -> Results:
+    return convolve(node, registry["MirrorPad"].lower(g, node, x, paddings), filter)
+
+
+@registry.lowering("FusedResizeAndPadConv2D", ranks=(4, 1, 2, 4), limits=_FUSED)
+def resize_pad_and_conv(g: Graph, node: TFNode, x: Value, size: Value, paddings: Value, filter: Value) -> Results:
+    coordinates = "align_corners" if node.attr("resize_align_corners") else "asymmetric"
+    return pad_and_conv(g, node, resized(x, size, "linear", coordinates), paddings, filter)
+
+
+@registry.lowering("Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropFilter", ranks=(4, 1, 4), limits=_FILTER_SIZES)
+@registry.lowering("Conv3DBackpropFilterV2", ranks=(5, 1, 5), limits=_FILTER_SIZES)
+def filter_gradient(g: Graph, node: TFNode, x: Value, filter_sizes: Value, gradient: Value) -> Results:
+    geometry, sizes = geometry_of(node, x.rank), node.ints(filter_sizes, "filter_sizes")
+    if len(sizes) != x.rank or min(sizes) < 1:
+        raise node.invalid(f"filter_sizes is {sizes}; expected {x.rank} positive integers")
+    x, gradient = (fn.moveaxis(value, geometry.layout.index("C"), -1) for value in (x, gradient))
+    patches = merge_axes(cells(x, geometry.slides(x, sizes[:-2]), 0), 0, x.rank - 1)
+    gradient = merge_axes(gradient, 0, x.rank - 1)
+    if node.op.startswith("Depthwise"):
+        product = g.emit(ops.Einsum("nkc,ncm->kcm"), patches, fn.reshape(gradient, [fn.dim(gradient, 0), *sizes[2:]]))
+    elif dims.differ(x.shape[-1], sizes[-2]):
+        raise node.unsupported("groups are not supported")
+    else:
+        product = fn.matmul(fn.transpose(merge_axes(patches, 1, 3), (1, 0)), gradient)
+    return fn.reshape(product, sizes)

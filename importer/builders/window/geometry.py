@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfport.importer.tf_node import TFNode
-from tfport.ir import Value
-from tfport.ir.ops.window import same_padding
-
-Pads = tuple[tuple[int, int], ...] | str
+from tfport.ir import Value, ops
+from tfport.ir.dims import Dim
+from tfport.ir.fn.windows import Slide, slides_over
+from tfport.ir.ops.window import Pads, same_padding
 
 
 class Geometry(NamedTuple):
@@ -20,17 +20,29 @@ class Geometry(NamedTuple):
     dilations: tuple[int, ...]
     pads: Pads
 
-    def pads_for(self, x: Value, kernel: Sequence[int]) -> Pads:
-        """The padding of canonical features: in numbers, unless it depends on a size that is not known."""
+    def pads_for(self, sizes: Sequence[Dim], kernel: Sequence[int]) -> Pads:
+        """The padding for these spatial sizes: in numbers, unless it depends on a size that is not known."""
         if not isinstance(self.pads, str):
             return self.pads
-        pads = list(map(same_padding, x.shape[2:], kernel, self.strides, self.dilations))
+        pads = list(map(same_padding, sizes, kernel, self.strides, self.dilations))
         known = tuple((a, b) for a, b in pads if isinstance(a, int) and isinstance(b, int))
         return known if len(known) == len(pads) else "same"
+
+    def slides(self, x: Value, kernel: Sequence[int]) -> list[Slide]:
+        """For features whose channels are last."""
+        return slides_over(1, kernel, self.strides, self.dilations, self.pads_for(x.shape[1:-1], kernel))
+
+    def encode(self, x: Value) -> Value:
+        return x.graph.emit(ops.FeatureEncode(self.layout), x)
+
+    def decode(self, x: Value) -> Value:
+        return x.graph.emit(ops.FeatureDecode(self.layout), x)
 
 
 def layout_of(node: TFNode, rank: int) -> str:
     """The node's data format, spelt with one letter for each axis."""
+    if node.attr("data_format", "") == "NCHW_VECT_C":
+        raise node.unsupported("the data format NCHW_VECT_C is not supported")
     spatial = "DHW"[5 - rank :]
     is_channels_first = node.attr("data_format", "NHWC").startswith(("NC", "CHANNELS_FIRST"))
     return f"NC{spatial}" if is_channels_first else f"N{spatial}C"
@@ -48,8 +60,6 @@ def spatial_part(node: TFNode, role: str, values: Sequence[int], layout: str) ->
 def geometry_of(node: TFNode, rank: int, strides: Sequence[int] | None = None) -> Geometry:
     """`strides` is for the ops that take them as an operand."""
     layout = layout_of(node, rank)
-    if node.attr("data_format", "") == "NCHW_VECT_C":
-        raise node.unsupported("the data format NCHW_VECT_C is not supported")
     rates = "rates" if node.has_attr("rates") else "dilations"
     return Geometry(
         layout,

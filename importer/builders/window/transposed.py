@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfport.importer.builder import Results, registry
-from tfport.importer.builders.window.convolution import canonical_filter
+from tfport.importer.builders.window.convolution import LIMITS, canonical_filter
 from tfport.importer.builders.window.geometry import Geometry, geometry_of
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, dims, fn, ops
@@ -45,16 +45,24 @@ def _known_crop(
     return before, excess - before
 
 
-@registry.lowering("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput", ranks=(1, 4, 4))
-@registry.lowering("Conv3DBackpropInputV2", ranks=(1, 5, 5))
+def sizes_by_axis(node: TFNode, shape: Value, layout: str) -> dict[str, Value]:
+    """The elements of an operand that holds a shape, as int64 scalars."""
+    if dims.differ(shape.shape[0], len(layout)):
+        raise node.invalid(
+            f"the operand that holds the result's shape is {shape.type}; expected {len(layout)} elements"
+        )
+    return {letter: fn.gather(fn.cast(shape, DType.I64), axis) for axis, letter in enumerate(layout)}
+
+
+def spatial_sizes(sizes: dict[str, Value]) -> list[Value]:
+    return [size for letter, size in sizes.items() if letter not in "NC"]
+
+
+@registry.lowering("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput", ranks=(1, 4, 4), limits=LIMITS)
+@registry.lowering("Conv3DBackpropInputV2", ranks=(1, 5, 5), limits=LIMITS)
 def conv_transpose(g: Graph, node: TFNode, input_sizes: Value, filter: Value, x: Value) -> Results:
     geometry = geometry_of(node, x.rank)
-    layout = "HW" if x.rank == 4 and input_sizes.shape[0] == 2 else geometry.layout
-    if dims.differ(input_sizes.shape[0], len(layout)):
-        raise node.invalid(f"input_sizes has shape {input_sizes.shape}; expected {len(layout)} elements")
-    sizes = {letter: fn.gather(fn.cast(input_sizes, DType.I64), axis) for axis, letter in enumerate(layout)}
+    sizes = sizes_by_axis(node, input_sizes, "HW" if x.rank == 4 and input_sizes.shape[0] == 2 else geometry.layout)
     channels = sizes["C"].as_dims()[0] if "C" in sizes else filter.shape[-2]
     filter, groups = canonical_filter(node, filter, channels)
-    x = g.emit(ops.FeatureEncode(geometry.layout), x)
-    y = spread_windows(x, filter, geometry, groups, [size for letter, size in sizes.items() if letter not in "NC"])
-    return g.emit(ops.FeatureDecode(geometry.layout), y)
+    return geometry.decode(spread_windows(geometry.encode(x), filter, geometry, groups, spatial_sizes(sizes)))

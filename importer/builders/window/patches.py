@@ -1,0 +1,33 @@
+"""Ops that need every cell of a window: patches and morphology."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfport.importer.builder import Results, registry
+from tfport.importer.builders.window.geometry import geometry_of, spatial_part
+from tfport.importer.tf_node import TFNode
+from tfport.ir import DType, Graph, Shape, Value, dims, fn
+from tfport.ir.fn.windows import cells, merge_axes
+
+
+@registry.lowering("ExtractImagePatches", ranks=(4,))
+@registry.lowering("ExtractVolumePatches", ranks=(5,))
+def extract_patches(g: Graph, node: TFNode, x: Value) -> Results:
+    geometry = geometry_of(node, x.rank)
+    kernel = spatial_part(node, "ksizes", node.attr("ksizes"), geometry.layout)
+    return merge_axes(cells(x, geometry.slides(x, kernel), 0), x.rank - 1, x.rank + 1)
+
+
+@registry.lowering("Dilation2D", ranks=(4, 3), limits="The window's size must be known.")
+def dilation(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
+    if (kernel := Shape(filter.shape[:2]).static) is None:
+        raise node.unsupported(f"the filter's size {filter.shape} is not known; give the inputs' shapes")
+    if dims.differ(x.shape[3], filter.shape[2]):
+        raise node.invalid(f"the input has {x.shape[3]} channels; the filter, {filter.shape[2]}")
+    slides, heights = geometry_of(node, 4).slides(x, kernel), merge_axes(filter, 0, 2)
+    if x.dtype.is_float:
+        highest = fn.reduce("max", cells(x, slides, -np.inf) + heights, 3)
+        return fn.maximum(highest, np.nextafter(np.array(-np.inf, x.dtype.numpy), np.array(0, x.dtype.numpy)))
+    is_real = cells(fn.full(g, [1, *fn.sizes(x)[1:3], 1], True, DType.BOOL), slides, False)
+    return fn.reduce("max", fn.where(is_real, cells(x, slides) + heights, x.dtype.lowest), 3)
