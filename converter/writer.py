@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import onnx
 
+from tfport.converter.chunks import row_major_chunks
+from tfport.converter.files import is_stream, write_files
 from tfport.converter.serialize import fill_tensor
-from tfport.ir import Array, Tensor
-from tfport.ir.tensor import release_pages
+from tfport.ir import Array, Tensor, UnsupportedError, UsageError
 
-_CHUNK_BYTES = 1 << 25
+MAX_PROTO_BYTES = 2**31 - 1024  # protobuf's parsers need a few bytes to spare
+_MIN_EXTERNAL_BYTES = 1024
+_MIN_ALIGNED_BYTES, _ALIGNMENT, _SMALL_ALIGNMENT = 1 << 20, 1 << 16, 64  # a runtime can map what starts on a page
 _GRAPH_FIELD, _INITIALIZER_FIELD, _RAW_DATA_FIELD = 7, 5, 9
+
+_Pieces = list[bytes | Array]  # a file, as it will be written
 
 
 class Weight(NamedTuple):
@@ -31,64 +37,96 @@ class OnnxModel:
         self.skeleton, self.weights = skeleton, weights
 
     def to_bytes(self) -> bytes:
+        pieces, _ = self._lay_out(None)
+        _check_size(pieces, "save it to a file, which gets external data")
         with io.BytesIO() as buffer:
-            self._write_inline(buffer)
+            _write(pieces, lambda _: None, buffer)
             return buffer.getvalue()
 
     def to_proto(self) -> onnx.ModelProto:
         return onnx.ModelProto.FromString(self.to_bytes())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        external_data: bool | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> list[Path]:
+        """Write the model, all or nothing, and return its files: `path`, then `<path>.data` if there is one.
+
+        By default the weights go to that second file only past 2 GiB. `on_progress` hears the bytes done and in all.
+        """
         target = Path(path)
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-        try:
-            with partial.open("wb") as file:
-                self._write_inline(file)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        data_file = Path(f"{target}.data")
+        model, data = self._lay_out(data_file.name if external_data else None)
+        if external_data is None and _size(model) > MAX_PROTO_BYTES:
+            model, data = self._lay_out(data_file.name)
+        _check_size(model, "allow external data")
+        if data and is_stream(target):
+            raise UsageError(f"{target} is not a regular file, so external data cannot be written beside it")
+        files = {data_file: data, target: model} if data else {target: model}
+        done, total = 0, _size(model) + _size(data)
 
-    def _write_inline(self, file: BinaryIO) -> None:
-        """Fields may come in any order, so each weight's bytes follow a header that is written by hand."""
-        header = onnx.ModelProto()
-        for field, value in self.skeleton.ListFields():
-            if field.number != _GRAPH_FIELD:
-                header.MergeFrom(onnx.ModelProto(**{field.name: value}))
-        graph = self.skeleton.graph.SerializeToString()
-        prefixes = [_initializer_prefix(weight) for weight in self.weights]
-        size = len(graph) + sum(map(len, prefixes)) + sum(weight.tensor.array.nbytes for weight in self.weights)
-        file.write(header.SerializeToString() + _field_header(_GRAPH_FIELD, size) + graph)
-        for prefix, weight in zip(prefixes, self.weights, strict=True):
-            file.write(prefix)
-            _write_array(file, weight.tensor.array)
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            if on_progress:
+                on_progress(done, total)
+
+        write_files({file: partial(_write, pieces, advance) for file, pieces in files.items()})
+        return list(reversed(files))
+
+    def _lay_out(self, location: str | None) -> tuple[_Pieces, _Pieces]:
+        """The model's file, and the external data at `location`. Protobuf's fields may come in any order, so a weight
+        that stays inside follows a header that is written by hand.
+        """
+        graph: _Pieces = [self.skeleton.graph.SerializeToString()]
+        data: _Pieces = []
+        end = 0
+        for name, tensor in self.weights:
+            proto, size = onnx.TensorProto(), tensor.array.nbytes
+            fill_tensor(proto, name, tensor.array, tensor.dtype, data=False)
+            inline: _Pieces = []
+            if location is None or size < _MIN_EXTERNAL_BYTES:
+                inline = _field(_RAW_DATA_FIELD, [tensor.array])
+            else:
+                padding = -end % (_ALIGNMENT if size >= _MIN_ALIGNED_BYTES else _SMALL_ALIGNMENT)
+                _point_outside(proto, location, end + padding, size)
+                data += [bytes(padding), tensor.array]
+                end += padding + size
+            graph += _field(_INITIALIZER_FIELD, [proto.SerializeToString(), *inline])
+        header = {field.name: value for field, value in self.skeleton.ListFields() if field.number != _GRAPH_FIELD}
+        return [onnx.ModelProto(**header).SerializeToString(), *_field(_GRAPH_FIELD, graph)], data
 
 
-def _initializer_prefix(weight: Weight) -> bytes:
-    proto, array = onnx.TensorProto(), weight.tensor.array
-    fill_tensor(proto, weight.name, array, weight.tensor.dtype, data=False)
-    head = proto.SerializeToString() + _field_header(_RAW_DATA_FIELD, array.nbytes)
-    return _field_header(_INITIALIZER_FIELD, len(head) + array.nbytes) + head
+def _point_outside(proto: onnx.TensorProto, location: str, offset: int, length: int) -> None:
+    if location != location.encode(errors="replace").decode():
+        raise UsageError(f"the name {location!r} is not valid UTF-8, so the model cannot refer to it")
+    proto.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in (("location", location), ("offset", offset), ("length", length)):
+        proto.external_data.add(key=key, value=str(value))
 
 
-def _field_header(number: int, length: int) -> bytes:
-    header = bytearray([number << 3 | 2])
+def _field(number: int, pieces: _Pieces) -> _Pieces:
+    header, length = bytearray([number << 3 | 2]), _size(pieces)
     while length >= 0x80:
         header.append(length & 0x7F | 0x80)
         length >>= 7
-    return bytes([*header, length])
+    return [bytes([*header, length]), *pieces]
 
 
-def _write_array(file: BinaryIO, array: Array) -> None:
-    for chunk in _chunks(array):
-        file.write(np.ascontiguousarray(chunk).reshape(-1).view(np.uint8).data)
-        release_pages(array)
+def _size(pieces: _Pieces) -> int:
+    return sum(piece.nbytes if isinstance(piece, np.ndarray) else len(piece) for piece in pieces)
 
 
-def _chunks(array: Array) -> Iterator[Array]:
-    if array.nbytes <= _CHUNK_BYTES:
-        yield array
-    elif len(array) == 1:
-        yield from _chunks(array[0])
-    else:
-        for half in np.array_split(array, 2):
-            yield from _chunks(half)
+def _check_size(pieces: _Pieces, advice: str) -> None:
+    if (size := _size(pieces)) > MAX_PROTO_BYTES:
+        raise UnsupportedError(f"the model takes {size:,} bytes, but one protobuf message holds 2 GiB; {advice}")
+
+
+def _write(pieces: _Pieces, advance: Callable[[int], None], file: BinaryIO) -> None:
+    for piece in pieces:
+        for chunk in row_major_chunks(piece) if isinstance(piece, np.ndarray) else [piece]:
+            file.write(chunk)
+            advance(len(chunk))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,15 +71,22 @@ def static_shape(proto: Any) -> tuple[int, ...]:
     return shape
 
 
-def decode_tensor(proto: Any) -> Tensor:
+class DetachedTensor(NamedTuple):
+    """Stands for an `AttrValue` that holds a tensor whose `content` was left in the file."""
+
+    proto: Any
+    content: memoryview
+
+
+def decode_tensor(proto: Any, content: bytes | memoryview = b"") -> Tensor:
     dtype, shape = decode_dtype(proto.dtype), static_shape(proto.tensor_shape)
     field = _TYPES[proto.dtype % _REFERENCE_OFFSET][1]
     if not field:
         raise UnsupportedError(f"constants of type {dtype} are not supported")
     count, itemsize = math.prod(shape), dtype.numpy.itemsize
-    if content := proto.tensor_content:
+    if content := content or proto.tensor_content:
         if dtype is DType.STRING:
-            return Tensor(_unpack_strings(content, count).reshape(shape), dtype)
+            return Tensor(_unpack_strings(bytes(content), count).reshape(shape), dtype)
         if len(content) != count * itemsize:
             raise InvalidModelError(f"a {dtype} constant of shape {list(shape)} holds {len(content)} bytes")
         return Tensor(np.frombuffer(content, dtype.numpy).reshape(shape), dtype)
@@ -143,6 +150,8 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 
 def decode_attribute(proto: Any) -> Any:
     """A list becomes a tuple, a function its name, and bytes a `str` that `surrogateescape` turns back."""
+    if isinstance(proto, DetachedTensor):
+        return decode_tensor(*proto)
     kind = proto.WhichOneof("value")
     if kind == "placeholder":
         raise UnsupportedError(f"the attribute ${proto.placeholder} of a generic function is not supported")

@@ -11,7 +11,7 @@ from tfport.importer.tf_node import TFNode
 from tfport.ir import Tensor, UnsupportedError
 
 VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
-_TABLE_INITIALIZERS = ("InitializeTable", "LookupTableImport")  # how their names start
+_TABLE_FILLERS = ("InitializeTable", "LookupTableImport")  # how their names start
 
 
 class SourceModel:
@@ -42,21 +42,26 @@ class SourceModel:
         self.read_asset: Callable[[str], bytes] = _no_assets
         """Reads a file that the graph names, such as a vocabulary."""
 
-    @staticmethod
-    def of_graph_def(name: str, graph_def: Any) -> SourceModel:
-        """For a bare graph, which does not list its initializers: they are the nodes that fill a table."""
-        model = SourceModel(name, graph_def)
-        fillers = [node for node in model.graph.nodes.values() if node.op.startswith(_TABLE_INITIALIZERS)]
-        for node in sorted(fillers, key=lambda node: node.name):
-            needed = model.graph.reach(node.inputs, (), (), controls=False).values()
+    def find_table_initializers(self) -> None:
+        """For a bare graph, which lists none: the nodes that fill a table from constants, or call a function to."""
+        for node in sorted(filter(self._fills_table, self.graph.nodes.values()), key=lambda node: node.name):
+            needed = self.graph.reach(node.inputs, (), (), controls=False).values()
             if not any(other.op.startswith("Restore") or other.op == "Placeholder" for other in needed):
-                model.initializers.append(node.name)
-        return model
+                self.initializers.append(node.name)
 
     def add_variable(self, name: str, read: Callable[[], Tensor]) -> None:
         """Add a node whose output is the value that `read` gives, once something needs it."""
         self.graph.nodes[name] = TFNode(name, "VariableV2")
         self.variables[name] = read
+
+    def _fills_table(self, node: TFNode) -> bool:
+        if node.op == "StatefulPartitionedCall" and self._takes_table(node):
+            ops = {inner.op for function in self.library.reachable_from(node) for inner in function.nodes.values()}
+            return any(op.startswith(_TABLE_FILLERS) for op in ops) and not any(op.startswith("Restore") for op in ops)
+        return node.op.startswith(_TABLE_FILLERS)
+
+    def _takes_table(self, node: TFNode) -> bool:
+        return any("HashTable" in source.op for name in node.inputs if (source := self.graph.nodes.get(name.node)))
 
 
 def _no_assets(name: str) -> bytes:

@@ -4,33 +4,46 @@ from __future__ import annotations
 
 import os
 from functools import partial
-from pathlib import Path
 
 from tfport.importer.formats import saved_model
 from tfport.importer.formats.bundle import Bundle
 from tfport.importer.formats.files import read_inside
+from tfport.importer.formats.locate import ModelFile, locate
 from tfport.importer.formats.meta_graph import collected_nodes, restore
-from tfport.importer.formats.protos import read_proto
+from tfport.importer.formats.protos import ProtoFile
 from tfport.importer.source import SourceModel
+from tfport.ir import InvalidModelError, UnsupportedError, UsageError
+
+__all__ = ["ModelFile", "locate", "read_model"]
+
+_MESSAGES = {"graphdef": "GraphDef", "saved_model": "SavedModel", "checkpoint": "MetaGraphDef"}
 
 
 def read_model(
     path: str | os.PathLike[str], *, format: str | None = None, tag: str | None = None, signature_def: str | None = None
 ) -> SourceModel:
     """`format` is "graphdef", "saved_model" or "checkpoint"; by default the path tells."""
-    file = Path(path)
-    file = next(file.glob("saved_model.pb*"), file) if file.is_dir() else file
-    if file.stem == "saved_model":
-        meta_graph = saved_model.choose_meta_graph(read_proto(file, "SavedModel"), tag)
-        model = SourceModel(str(path), meta_graph.graph_def)
-        saved_model.complete(model, meta_graph, file.parent, signature_def)
-        return model
-    if file.suffix == ".meta":
-        meta_graph = read_proto(file, "MetaGraphDef")
-        model = SourceModel(str(path), meta_graph.graph_def)
-        restore(model, meta_graph, Bundle(file.with_suffix("")))
-        model.initializers += collected_nodes(meta_graph, "table_initializer")
-    else:
-        model = SourceModel.of_graph_def(str(path), read_proto(file, "GraphDef"))
-    model.read_asset = partial(read_inside, file.parent, file.parent)
+    name = os.fspath(path)
+    format, file = locate(path, format)
+    if format == "keras":
+        raise UsageError(f"{name} is a Keras file, which only TensorFlow can read; use tfport.load or tfport.convert")
+    if format != "saved_model" and (tag or signature_def):
+        raise UsageError(f"{name} is not a SavedModel, so --tag and --signature_def do not apply; use --outputs")
+    proto = ProtoFile(file, _MESSAGES[format])
+    try:
+        meta_graph = saved_model.choose_meta_graph(proto.message, tag) if format == "saved_model" else proto.message
+        model = SourceModel(name, proto.message if format == "graphdef" else meta_graph.graph_def)
+        if not model.graph.nodes:
+            raise InvalidModelError("it holds no nodes, so it is not a TensorFlow graph")
+        proto.attach(model.graph)
+        model.read_asset = partial(read_inside, file.parent, file.parent)
+        if format == "graphdef":
+            model.find_table_initializers()
+        elif format == "checkpoint":
+            restore(model, meta_graph, Bundle(file.with_suffix("")))
+            model.initializers += collected_nodes(meta_graph, "table_initializer")
+        else:
+            saved_model.complete(model, meta_graph, file.parent, signature_def)
+    except (InvalidModelError, UnsupportedError) as error:
+        raise type(error)(f"{name}: {error}") from error
     return model

@@ -5,23 +5,52 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from tfport.importer import schema
+from tfport.importer.attributes import DetachedTensor
 from tfport.importer.formats.files import map_file
-from tfport.importer.formats.recognize import refuse_foreign
+from tfport.importer.formats.recognize import is_text, refuse_foreign
+from tfport.importer.formats.wire import detach
+from tfport.importer.function import Function
 from tfport.ir import InvalidModelError
+from tfport.ir.tensor import release_pages
+
+_MIN_DETACHING_BYTES = 1 << 23  # in a smaller file, copying the constants is quicker than finding them
+_TO_CONTENT = (1, 5, 2, 8, 4)  # field numbers: node, attr, its value, tensor, tensor_content
+_TO_GRAPH = {"GraphDef": (), "MetaGraphDef": (2,), "SavedModel": (2, 2)}
 
 
-def read_proto(path: Path, type: str) -> Any:
-    data, proto = map_file(path), schema.message(type)()
-    refuse_foreign(path, data)
-    if path.suffix.lower() == ".pbtxt":
-        from google.protobuf import text_format
+class ProtoFile:
+    """`message` lacks the bytes of the main graph's large constants, which `attach` gives back as views of the file."""
 
-        return text_format.Parse(str(data, "utf-8-sig"), proto)
-    try:
-        proto.ParseFromString(data)
-    except DecodeError:
-        raise InvalidModelError(f"{path} is cut short or damaged, or is not a {type}") from None
-    return proto
+    def __init__(self, path: Path, type: str) -> None:
+        self._detached: dict[bytes, memoryview] = {}
+        mapped = data = map_file(path)
+        refuse_foreign(path, data)
+        if is_text(data):
+            from tfport.importer.formats.text import to_binary
+
+            try:
+                data = memoryview(to_binary(data, schema.message(type).DESCRIPTOR))
+            except InvalidModelError as error:
+                raise InvalidModelError(f"{path} is not a {type} in text format: {error}") from None
+        try:
+            if len(data) >= _MIN_DETACHING_BYTES and type in _TO_GRAPH:
+                data = memoryview(detach(data, (*_TO_GRAPH[type], *_TO_CONTENT), self._detached))
+            self.message: Any = schema.message(type).FromString(data)
+        except (DecodeError, InvalidModelError):
+            raise InvalidModelError(
+                f"{path} is cut short or damaged, or is not a TensorFlow {type}; copy or save the model again"
+            ) from None
+        release_pages(np.frombuffer(mapped, np.uint8))
+
+    def attach(self, graph: Function) -> None:
+        for node in graph.nodes.values() if self._detached else ():
+            if node.spec is None or "tensor" in node.spec.kinds.values():
+                node.protos = {name: self._whole(attribute) for name, attribute in node.protos.items()}
+
+    def _whole(self, attribute: Any) -> Any:
+        content = self._detached.get(attribute.tensor.tensor_content)
+        return attribute if content is None else DetachedTensor(attribute.tensor, content)

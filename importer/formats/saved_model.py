@@ -26,6 +26,8 @@ _INIT_OP, _TRAIN_OP = "__saved_model_init_op", "__saved_model_train_op"
 
 def choose_meta_graph(saved_model: Any, tag: str | None) -> Any:
     """`tag` is a set of tags, separated by commas. It picks the graph with just these, else the one that has them."""
+    if not saved_model.meta_graphs:
+        raise InvalidModelError("it holds no graph")
     graphs = {frozenset(graph.meta_info_def.tags): graph for graph in reversed(saved_model.meta_graphs)}
     wanted = frozenset(filter(None, map(str.strip, (_DEFAULT_TAG if tag is None else tag).split(","))))
     fitting = [tags for tags in graphs if wanted <= tags or (tag is None and len(graphs) == 1)]
