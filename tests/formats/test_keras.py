@@ -80,14 +80,18 @@ def test_subclassed_model(keras):
             assert_converts(model, {"input_1": A}, expected)
 
 
-@pytest.mark.parametrize("keras, names", [(keras_3, ["Identity:0", "Identity_1:0"]), (keras_2, ["output_1", "output_2"])])
+@pytest.mark.parametrize(
+    "keras, names", [(keras_3, ["Identity:0", "Identity_1:0"]), (keras_2, ["output_1", "output_2"])]
+)
 def test_several_specs_go_to_a_single_argument(keras, names):
     class Model(keras.Model):
         def call(self, pair):
             return pair[0] + pair[1], -pair[1]
 
     specs = [tf.TensorSpec([None, 2], name=name) for name in "ab"]
-    assert_converts(Model(), {"a": B, "b": B * 2}, dict(zip(names, [B * 3, B * -2], strict=True)), input_signature=specs)
+    assert_converts(
+        Model(), {"a": B, "b": B * 2}, dict(zip(names, [B * 3, B * -2], strict=True)), input_signature=specs
+    )
 
 
 @both
