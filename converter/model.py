@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import onnx
 
+from tfport.converter.complex import without_complex
 from tfport.converter.out import Out, Shared
 from tfport.converter.serialize import Names, Serializer, describe, fill_tensor
 from tfport.converter.writer import OnnxModel, Weight
@@ -26,7 +27,7 @@ def to_onnx(graph: Graph, opset: int | None = None, extra_opsets: Mapping[str, i
     """`extra_opsets` are the domains, with their versions, that may be used besides ONNX's own."""
     shared = Shared(check_opset(opset), dict(extra_opsets or {}))
     main, names = Out(shared), Names()
-    _emit_main_graph(graph, main, names)
+    _emit_main_graph(without_complex(graph), main, names)
     serializer = Serializer(main, names)
     proto = onnx.ModelProto(producer_name="tfport")
     serializer.graph(main, proto.graph, "main")
