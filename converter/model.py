@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import onnx
 
 from tfport.converter.complex import without_complex
+from tfport.converter.emitters.tables import ML_DOMAIN
 from tfport.converter.out import Out, Shared
 from tfport.converter.serialize import Names, Serializer, describe, fill_tensor
 from tfport.converter.writer import OnnxModel, Weight
@@ -14,7 +15,6 @@ from tfport.ir import DType, Graph, Tensor, TfportError, UnsupportedError, Usage
 from tfport.ir.errors import warn
 
 MIN_OPSET, DEFAULT_OPSET, MAX_OPSET = 13, 20, 28
-_ML_DOMAIN = "ai.onnx.ml"
 
 
 def check_opset(opset: int | None) -> int:
@@ -74,7 +74,7 @@ def _emit_main_graph(graph: Graph, main: Out, names: Names) -> None:
 
 def _declare_opsets(proto: onnx.ModelProto, shared: Shared, domains: set[str]) -> None:
     """The IR version is the lowest that the opsets allow, so that older runtimes load the file."""
-    versions = {_ML_DOMAIN: 4 if shared.opset >= 20 else 2} | shared.extra_opsets
+    versions = {ML_DOMAIN: 4 if shared.opset >= 20 else 2} | shared.extra_opsets
     proto.opset_import.add(domain="", version=shared.opset)
     for domain in sorted(domains):
         proto.opset_import.add(domain=domain, version=versions.get(domain, 1))

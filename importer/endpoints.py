@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from tfport.importer.function import Function
+from tfport.importer.pipelines import DELIVERIES
 from tfport.importer.signature import Endpoint, ModelSignature, parse_tensor_list
 from tfport.importer.source import SourceModel
 from tfport.importer.tf_node import TensorName, TFNode
-from tfport.ir import InvalidModelError, UsageError
+from tfport.ir import DType, InvalidModelError, UsageError
 from tfport.ir.errors import did_you_mean, warn
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -37,14 +38,24 @@ def choose_signature(
     sources = [endpoint for endpoint in given or () if endpoint.tensor not in defaulted]
     sources += [e for e in _with_defaults(model, ignore_default) if all(e.tensor != s.tensor for s in sources)]
 
-    fed = {endpoint.tensor for endpoint in sources}
-    needed = model.graph.reach([endpoint.tensor for endpoint in results], (), fed, controls=False)
     keys = {endpoint.tensor: endpoint for endpoint in own.inputs or ()}
-    for name in sorted(name for name, node in needed.items() if node.op in PLACEHOLDERS):
-        sources.append(keys.get(TensorName(name), Endpoint(TensorName(name), f"{name}:0")))
-        if given is not None and TensorName(name) not in keys:
-            warn(f"the outputs need the placeholder {sources[-1].name!r} too, so it is an input")
+    for tensor in open_tensors(model.graph, [e.tensor for e in results], {e.tensor for e in sources}):
+        sources.append(keys.get(tensor, Endpoint(tensor, str(tensor))))
+        if given is not None and tensor not in keys:
+            kind = "placeholder" if model.graph.nodes[tensor.node].op in PLACEHOLDERS else "input pipeline's"
+            warn(f"the outputs need the {kind} {sources[-1].name!r} too, so it is an input")
     return ModelSignature(_renamed(sources, rename_inputs, "input"), _renamed(results, rename_outputs, "output"))
+
+
+def open_tensors(graph: Function, fetches: Sequence[TensorName], fed: Set[TensorName]) -> list[TensorName]:
+    """What must be fed besides `fed`, in order: the placeholders, and the tensors that input pipelines deliver."""
+    deliveries = [node for node in graph.nodes.values() if node.op in DELIVERIES]
+    delivered = {TensorName(node.name, port) for node in deliveries for port in range(node.output_count() or 0)}
+    needed = graph.reach(fetches, (), fed | delivered, controls=False).values()
+    found = [TensorName(node.name) for node in needed if node.op in PLACEHOLDERS]
+    if delivered:
+        found += delivered.intersection([*fetches, *(tensor for node in needed for tensor in node.inputs)]) - fed
+    return sorted(found)
 
 
 def _resolve(model: SourceModel, specs: Names, own: Sequence[Endpoint] | None) -> list[Endpoint]:
@@ -99,9 +110,13 @@ def _terminal_tensors(model: SourceModel) -> list[Endpoint]:
 
 
 def _gives_result(graph: Function, node: TFNode) -> bool:
-    """Not so for what assigns or saves variables, or waits for that."""
-    if node.spec and any(argument.is_reference for argument in node.spec.inputs):
+    """Not so for what assigns or saves variables, waits for that, or manages an input pipeline."""
+    if node.op.startswith(("Iterator", "Queue")) or node.op.endswith("Summary"):
         return False
+    if node.spec and any(argument.dtype in (DType.RESOURCE, DType.VARIANT) for argument in node.spec.outputs):
+        return False
+    if node.spec and any(argument.is_reference for argument in node.spec.inputs):
+        return node.op.startswith("LookupTable") and node.output_count() != 0
     waits_for = [graph.nodes[name].op for name in node.controls if name in graph.nodes]
     return node.output_count() != 0 and not any(op.startswith(("Save", "MergeV2Checkpoints")) for op in waits_for)
 

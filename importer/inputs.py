@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 
 from tfport.importer.endpoints import PLACEHOLDERS
+from tfport.importer.function import Function
+from tfport.importer.pipelines import DELIVERIES, DEQUEUES, dequeued_shape
 from tfport.importer.signature import Endpoint
 from tfport.importer.source import SourceModel
 from tfport.importer.tf_node import TensorName, TFNode
@@ -28,11 +30,11 @@ def input_type(model: SourceModel, endpoint: Endpoint, infer: Callable[[TensorNa
     node, port = model.graph.nodes[endpoint.tensor.node], endpoint.tensor.port
     try:
         dtype = node.output_dtype(port) or endpoint.dtype
-        shape = _stated_shape(node, port) if endpoint.shape is None else endpoint.shape
+        shape = _stated_shape(model.graph, node, port) if endpoint.shape is None else endpoint.shape
     except (InvalidModelError, UnsupportedError) as error:
         raise type(error)(f"{model.name}: {node}: {error}") from error
     is_open = dtype is None or not shape.is_ranked
-    if is_open and node.op not in PLACEHOLDERS and (inferred := infer(endpoint.tensor)) is not None:
+    if is_open and node.op not in (*PLACEHOLDERS, *DELIVERIES) and (inferred := infer(endpoint.tensor)) is not None:
         dtype, shape = dtype or inferred.dtype, shape if shape.is_ranked else _anonymous(inferred.shape)
     if not shape.is_ranked and port < len(ranks := _RESULT_RANKS.get(node.op, ())):
         shape = Shape.of_rank(ranks[port])
@@ -63,8 +65,10 @@ def _anonymous(shape: Shape) -> Shape:
     return Shape(size if isinstance(size, int) else None for size in shape) if shape.is_ranked else shape
 
 
-def _stated_shape(node: TFNode, port: int) -> Shape:
+def _stated_shape(graph: Function, node: TFNode, port: int) -> Shape:
     shape: Shape = node.attr("shape") if node.op.startswith("Placeholder") else Shape(None)
+    if node.op in DEQUEUES:
+        shape = dequeued_shape(graph, node, port)
     for name in ("output_shapes", "_output_shapes"):
         if not shape.is_ranked and port < len(shapes := node.attr(name, ())):
             shape = shapes[port]

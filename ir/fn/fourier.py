@@ -53,7 +53,9 @@ def fitted(x: Value, width: Size) -> Value:
     """`x` with its last axis cut to `width`, or padded with zeros."""
     size = dim(x, -1)
     if isinstance(size, int) and isinstance(width, int):
-        return x if size == width else slice_axis(x, -1, 0, width) if size > width else pad(x, [0], [width - size], [-1])
+        return (
+            x if size == width else slice_axis(x, -1, 0, width) if size > width else pad(x, [0], [width - size], [-1])
+        )
     return slice_axis(pad(x, [0], [maximum(width - size, 0)], [-1]), -1, 0, width)
 
 

@@ -44,11 +44,16 @@ class OfComplex(Elementwise, abstract=True):
         return z.type.with_dtype(PART_TYPES[z.dtype])
 
 
-# fmt: off
-class Real(OfComplex): function = np.real
-class Imag(OfComplex): function = np.imag
-class Modulus(OfComplex): function = np.abs
-# fmt: on
+class Real(OfComplex):
+    function = np.real
+
+
+class Imag(OfComplex):
+    function = np.imag
+
+
+class Modulus(OfComplex):
+    function = np.abs
 
 
 class Conj(Elementwise):

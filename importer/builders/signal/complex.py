@@ -10,7 +10,9 @@ INSIDE_ONLY = "complex tensors cannot be the model's inputs or outputs"
 
 for _name, _op in {"Complex": ops.Complex(), "Conj": ops.Conj(), "Imag": ops.Imag(), "Real": ops.Real()}.items():
     registry.add(_name, DirectBuilder(_op, INSIDE_ONLY))
-registry.add("ComplexAbs", DirectBuilder(ops.Modulus(), "of a float32 FFT, only magnitudes from 1e-19 to 1e19 are exact"))
+registry.add(
+    "ComplexAbs", DirectBuilder(ops.Modulus(), "of a float32 FFT, only magnitudes from 1e-19 to 1e19 are exact")
+)
 
 
 def parts_of(z: Value) -> list[Value]:

@@ -15,7 +15,9 @@ from tfport.ir.fn.fourier import MAX_MATRIX_LENGTH, transform
 class FourierBuilder(GraphBuilder):
     """Transforms the last `rank` axes."""
 
-    limits = f"a length that is dynamic, or has a prime factor above {MAX_MATRIX_LENGTH}, needs opset 17 and must not be 0"
+    limits = (
+        f"a length that is dynamic, or has a prime factor above {MAX_MATRIX_LENGTH}, needs opset 17 and must not be 0"
+    )
 
     def __init__(self, rank: int, *, is_inverse: bool, is_real: bool) -> None:
         self.rank, self.is_inverse, self.is_real = rank, is_inverse, is_real

@@ -1,0 +1,90 @@
+"""Strings, with ONNX's own operators, and with those of onnxruntime-extensions where the user allows them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfport.converter.emitters.tables import lookup
+from tfport.converter.out import Out, Ref
+from tfport.converter.registry import emitter
+from tfport.ir import DType, Op, Tensor, UnsupportedError, Value, ops
+
+EXTENSIONS = "ai.onnx.contrib"
+
+
+@emitter(ops.StringConcat)
+def concat(out: Out, op: Op, left: Value, right: Value) -> Ref:
+    return out.node("StringConcat", left, right)
+
+
+@emitter(ops.ParseNumber, ops.FormatInteger)
+def cast(out: Out, op: Op, x: Value) -> Ref:
+    return out.cast(x, out.source.output.dtype)
+
+
+@emitter(ops.RegexMatch)
+def regex_match(out: Out, op: ops.RegexMatch, x: Value) -> Ref:
+    return out.node("RegexFullMatch", x, pattern=op.pattern.encode(errors="surrogateescape"))
+
+
+@emitter(ops.ChangeCase)
+def change_case(out: Out, op: ops.ChangeCase, x: Value) -> Ref:
+    """The locale "C" is everywhere, and knows only ASCII letters. The operator takes a vector that is not empty."""
+    padded = out.node("Concat", out.node("Reshape", x, [-1]), out.const([""], DType.STRING), axis=0)
+    action = "UPPER" if op.upper else "LOWER"
+    changed = out.node("StringNormalizer", padded, case_change_action=action, is_case_sensitive=1, locale="C")
+    flat = out.node("Slice", changed, [0], [-1])
+    return out.node("Reshape", flat, out.node("Shape", x), allowzero=1 if out.opset >= 14 else None)
+
+
+@emitter(ops.RegexReplace)
+def regex_replace(out: Out, op: ops.RegexReplace, x: Value, pattern: Value, rewrite: Value) -> list[Ref]:
+    if EXTENSIONS in out.shared.extra_opsets:
+        texts = (out.node("Reshape", text, [1]) for text in (pattern, rewrite))
+        return out.foreign(EXTENSIONS, "StringRegexReplace", [DType.STRING], x, *texts, global_replace=op.everywhere)
+    try:
+        return out._emit_expansion(out.source)
+    except UnsupportedError as error:
+        raise UnsupportedError(
+            "standard ONNX can replace only a literal or a class of characters, with --opset 20 or higher; "
+            f"--extra_opset {EXTENSIONS}:1 allows an operator of onnxruntime-extensions for any pattern"
+        ) from error
+
+
+@emitter(ops.Cut, since=20)
+def cut(out: Out, op: ops.Cut, x: Value) -> list[Ref]:
+    return _cut(out, x, op.delimiters.array.tolist(), range(len(op.delimiters.array)), len(op.delimiters.array))
+
+
+@emitter(ops.Bytes)
+def to_bytes(out: Out, op: Op, x: Value) -> Ref:
+    """Standard ONNX cannot look into a string, but cutting at every byte value leaves nothing except their order."""
+    if EXTENSIONS not in out.shared.extra_opsets:
+        codes = sorted(range(256), key=lambda code: chr(code).isprintable() and code < 0x80)  # the common ones last
+        return _cut(out, x, [bytes([code]) for code in codes], codes, 256)[1]
+    types, delimiter = [DType.I64, DType.STRING, DType.I64], out.const([""], DType.STRING)
+    places, texts, _ = out.foreign(EXTENSIONS, "StringSplit", types, x, delimiter, np.array([False]))
+    table = ops.Lookup(Tensor([bytes([code]) for code in range(1, 256)], DType.STRING), Tensor(np.arange(1, 256)), 0)
+    zero, one = out.const(0, DType.I64), out.const(1, DType.I64)
+    count = out.node("Size", texts)
+    targets = out.node("Add", out.node("Range", zero, count, one), out.node("Gather", places, zero, axis=1))
+    terminators = out.node("Expand", [256], out.node("Add", out.node("Shape", x), count))
+    return out.node("ScatterElements", terminators, targets, lookup(out, table, texts))
+
+
+def _cut(out: Out, x: Value, delimiters: Sequence[bytes], numbers: Sequence[int], last: int) -> list[Ref]:
+    """One StringSplit for each delimiter. It gives nothing for an empty string, so a delimiter is put in front."""
+    zero, one = out.const(0, DType.I64), out.const(1, DType.I64)
+    pieces, ends = out.ref(x), out.node("Expand", [last], out.node("Shape", x))
+    for number, delimiter in zip(numbers, delimiters, strict=True):
+        marked = out.node("StringConcat", out.const([delimiter], DType.STRING), pieces)
+        parts, counts = out.nodes("StringSplit", [DType.STRING, DType.I64], marked, delimiter=delimiter)
+        parts = out.node("Slice", parts, [1], [ops.END], [1])
+        columns = out.node("Range", zero, out.node("Gather", out.node("Shape", parts), one), one)
+        left = out.node("Sub", out.node("Unsqueeze", counts, [1]), columns)  # 2 at the last part of a row
+        ends = out.node("Where", out.node("Equal", left, [2]), out.node("Unsqueeze", ends, [1]), [number])
+        is_part = out.node("Reshape", out.node("Greater", left, one), [-1])
+        pieces, ends = out.node("Compress", parts, is_part), out.node("Compress", ends, is_part)
+    return [pieces, ends]

@@ -1,0 +1,5 @@
+"""The ops of `tf.strings`."""
+
+from tfport.ir.discovery import import_submodules
+
+import_submodules(__name__, __path__)

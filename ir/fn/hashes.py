@@ -1,0 +1,122 @@
+"""The two 64-bit hash functions by which TensorFlow puts strings into buckets, in wrapping integer arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfport.ir import fn
+from tfport.ir.dtype import DType
+from tfport.ir.fn import text
+from tfport.ir.node import Value
+
+_K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_BLOCK = 64
+
+
+class _Strings:
+    """Every formula is computed for all the strings and then chosen by length, so a read may stray from its string."""
+
+    def __init__(self, x: Value) -> None:
+        codes, self.starts, self.lengths = text.flat_bytes(x)
+        self.sizes = fn.cast(self.lengths, DType.U64)
+        words = fn.cast(fn.pad(codes % text.NO_BYTE, [0], [2 * _BLOCK]), DType.U64)
+        for width in (1, 2, 4):
+            words = fn.slice_axis(words, 0, 0, -width) + fn.slice_axis(words, 0, width) * 256**width
+        self.words = words
+
+    def word(self, offset: fn.Size) -> Value:
+        """The eight bytes from `offset` in each string, the first as the lowest. It is within a block of the string."""
+        return fn.gather(self.words, self.starts + offset)
+
+    def from_end(self, count: int) -> Value:
+        return self.word(self.lengths - count)
+
+    def filled(self, number: int) -> Value:
+        return fn.full_like(self.sizes, number % 2**64)
+
+
+def murmur(x: Value) -> Value:
+    """MurmurHash64A with TensorFlow's seed, of each element in order."""
+    strings, factor = _Strings(x), 0xC6A4A7935BD1E995
+    whole, rest = strings.lengths / 8, strings.lengths % 8
+
+    def step(trip: Value, state: Value) -> list[Value]:
+        word = strings.word(fn.minimum(whole, trip) * 8)
+        return [fn.where(trip < whole, (state ^ _mix(word * factor) * factor) * factor, state)]
+
+    (state,) = fn.repeat(x.graph, text.longest(whole), step, [strings.sizes * factor ^ 0xDECAFCAFFE])
+    tail = strings.word(whole * 8) % fn.gather(x.graph.const([256**count for count in range(8)], DType.U64), rest)
+    return _mix(_mix(fn.where(rest > 0, (state ^ tail) * factor, state)) * factor)
+
+
+def fingerprint(x: Value) -> Value:
+    """FarmHash's Fingerprint64 of each element in order."""
+    strings = _Strings(x)
+    word, from_end, size = strings.word, strings.from_end, strings.sizes
+    factor, first, last = size * 2 + _K2, word(0), from_end(8)
+    ends = first % 256 + word(strings.lengths / 2) % 256 * 256
+    head = first * fn.where(strings.lengths > 32, _K2, _K1, DType.U64)
+    y, z = _four(head, word(8), last * factor, from_end(16) * _K2, _K2, factor)
+    from_length = {
+        1: _mix(ends * _K2 ^ (size + from_end(1) % 256 * 4) * _K0) * _K2,
+        4: _two(size + first % 2**32 * 8, from_end(4) % 2**32, factor),
+        8: _two(_rotate(last, 37) * factor + first + _K2, (_rotate(first + _K2, 25) + last) * factor, factor),
+        17: z,
+        33: _four(word(16) * factor, word(24), (y + from_end(32)) * factor, (z + from_end(24)) * factor, head, factor)[
+            1
+        ],
+        65: _of_long(strings),
+    }
+    result = strings.filled(_K2)
+    for least, candidate in from_length.items():
+        result = fn.where(strings.lengths >= least, candidate, result)
+    return result
+
+
+def _of_long(strings: _Strings) -> Value:
+    """Block by block. The last one ends with the string, and so may overlap the one before."""
+    blocks = (strings.lengths - 1) / _BLOCK
+
+    def step(trip: Value, *state: Value) -> list[Value]:
+        changed = _absorb(strings, fn.minimum(blocks, trip) * _BLOCK, state, _K1, 1)
+        return [fn.where(trip < blocks, new, old) for new, old in zip(changed, state, strict=True)]
+
+    y = strings.filled(81 * _K1 + 113)
+    start = [strings.word(0) + 81 * _K2 % 2**64, y, _mix(y * _K2 + 113) * _K2, *[strings.filled(0)] * 4]
+    x, y, z, v0, v1, w0, w1 = fn.repeat(y.graph, text.longest(blocks), step, start)
+    factor, w0 = z % 256 * 2 + _K1, w0 + (strings.sizes + (_BLOCK - 1)) % _BLOCK
+    state = x, y, z, v0 + w0, v1, v0 + w0 + w0, w1
+    x, y, z, v0, v1, w0, w1 = _absorb(strings, strings.lengths - _BLOCK, state, factor, 9)
+    return _two(_two(v0, w0, factor) + _mix(y) * _K0 + z, _two(v1, w1, factor) + x, factor)
+
+
+def _absorb(strings: _Strings, start: Value, state: Sequence[Value], factor: Value | int, weight: int) -> list[Value]:
+    words = [strings.word(start + offset) for offset in range(0, _BLOCK, 8)]
+    x, y, z, v0, v1, w0, w1 = state
+    x = _rotate(x + y + v0 + words[1], 37) * factor ^ w1 * weight
+    y = _rotate(y + v1 + words[6], 42) * factor + v0 * weight + words[5]
+    z = _rotate(z + w0, 33) * factor
+    return [z, y, x, *_half(words[:4], v1 * factor, x + w0), *_half(words[4:], z + w1, y + words[2])]
+
+
+def _half(words: Sequence[Value], a: Value, b: Value) -> tuple[Value, Value]:
+    a = a + words[0]
+    total = a + words[1] + words[2]
+    return total + words[3], _rotate(b + a + words[3], 21) + _rotate(total, 44) + a
+
+
+def _four(a: Value, b: Value, c: Value, d: Value, offset: Value | int, factor: Value) -> tuple[Value, Value]:
+    y = _rotate(a + b, 43) + _rotate(c, 30) + d
+    return y, _two(y, a + _rotate(b + offset, 18) + c, factor)
+
+
+def _two(u: Value, v: Value, factor: Value) -> Value:
+    return _mix((v ^ _mix((u ^ v) * factor)) * factor) * factor
+
+
+def _rotate(x: Value, bits: int) -> Value:
+    return x / (1 << bits) + x * (1 << 64 - bits)
+
+
+def _mix(x: Value) -> Value:
+    return x ^ x / 2**47
