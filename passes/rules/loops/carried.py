@@ -1,0 +1,84 @@
+"""Removes what a loop carries for nothing, and loops that do not repeat."""
+
+from __future__ import annotations
+
+from tfport.ir import Graph, Node, Value, fn, ops
+from tfport.passes.loops import Carried, LoopParts, is_true, operands_of, same_value
+from tfport.passes.match import uniform
+from tfport.passes.rule import Replacement, Stage, rule
+
+
+@rule(ops.Loop, knob="SimplifyControlFlow")
+def drop_dead_results(g: Graph, node: Node) -> Replacement:
+    """A carried value is dead if only dead values are computed from it."""
+    loop = LoopParts(node)
+    if all(value.uses for value in node.outputs):
+        return None
+    scanned = [value for value in loop.scanned if value.stacked.uses]
+    pending = [loop.goes_on, *(value.item for value in scanned), *(c.current for c in loop.carried if c.last.uses)]
+    next_of, live = {value.current: value.next for value in loop.carried}, set[Node]()
+    while pending:
+        if loop.defines(value := pending.pop()) and value.producer not in live:
+            live.add(value.producer)
+            pending += [next_of[value]] if value in next_of else operands_of(value.producer)
+    carried = [value for value in loop.carried if value.current.producer in live]
+    if len(carried) + len(scanned) == len(node.outputs):
+        return None
+    loop.carried, loop.scanned = carried, scanned
+    return loop.rebuild(g)
+
+
+@rule(ops.Loop, knob="SimplifyControlFlow")
+def drop_redundant_carried(g: Graph, node: Node) -> Replacement:
+    """Values that never change, and values that always equal an earlier one."""
+    loop = LoopParts(node)
+    by_next: dict[Value, Carried] = {}
+    inside: dict[Value, Value] = {}
+    after: dict[Value, Value] = {}
+    for value in loop.carried:
+        twin = by_next.setdefault(value.next, value)
+        if value.next is value.current or same_value(value.next, value.first):
+            inside[value.current], after[value.last] = value.first, value.first
+        elif twin is not value and twin.last not in after and same_value(twin.first, value.first):
+            inside[value.current], after[value.last] = twin.current, twin.last
+    if not after:
+        return None
+    for old, new in inside.items():
+        old.replace_uses(new)
+    loop = LoopParts(node)
+    loop.carried = [value for value in loop.carried if value.last not in after]
+    results = loop.emit(g)
+    return loop.results_from(results | {old: results.get(new, new) for old, new in after.items()})
+
+
+@rule(ops.Loop, knob="SimplifyControlFlow")
+def skip_loop_without_trips(g: Graph, node: Node) -> Replacement:
+    loop = LoopParts(node)
+    if uniform(loop.starts) != 0 and ((limit := uniform(loop.limit)) is None or limit > 0):
+        return None
+    if not all(value.item.shape.is_ranked for value in loop.scanned):
+        return None
+    shapes = [[0, *(size if isinstance(size, int) else 0 for size in value.item.shape)] for value in loop.scanned]
+    empties = [fn.reshape(g.const([], value.item.dtype), shape) for value, shape in zip(loop.scanned, shapes, strict=True)]
+    return [*(value.first for value in loop.carried), *empties]
+
+
+@rule(ops.Loop, knob="SimplifyControlFlow", stage=Stage.LOWER)
+def inline_single_trip(g: Graph, node: Node) -> Replacement:
+    loop = LoopParts(node)
+    if not is_true(loop.starts) or uniform(loop.limit) != 1:
+        return None
+    _, *results = g.inline(loop.body, [g.const(0, loop.trip.dtype), *(value.first for value in loop.carried)])
+    count = len(loop.carried)
+    return [*results[:count], *(fn.unsqueeze(item, 0) for item in results[count:])]
+
+
+@rule(ops.Gather, knob="SimplifyControlFlow")
+def last_scanned_is_carried(g: Graph, node: Node) -> Replacement:
+    """stack(...)[-1] is the last value of a carried one. Without trips the original fails."""
+    stacked, index = node.inputs
+    if not stacked.made_by(ops.Loop) or node.op.axis != 0 or uniform(index) != -1 or index.rank:
+        return None
+    loop = LoopParts(stacked.producer)
+    item = next((value.item for value in loop.scanned if value.stacked is stacked), None)
+    return next((value.last for value in loop.carried if value.next is item), None)

@@ -1,0 +1,82 @@
+"""Moves work out of loops."""
+
+from __future__ import annotations
+
+from tfport.ir import Graph, Node, Op, Shape, Value, dims, fn, ops
+from tfport.passes.loops import LoopParts, enclosing_loop
+from tfport.passes.match import fits_into, integers, producer, uniform
+from tfport.passes.rule import Replacement, Stage, rule
+
+_TOTAL = (ops.ConstGen, ops.Forward, ops.ShapeOf, ops.Unsqueeze, ops.Permutation, ops.Slice, ops.Softmax, ops.CumSum)
+_DIVISIONS = (ops.Div, ops.FloorDiv, ops.FloorMod, ops.TruncateMod, ops.Pow)
+
+
+def _broadcast_surely(*shapes: Shape) -> bool:
+    return any(all(fits_into(shape, widest) for shape in shapes) for widest in shapes)
+
+
+def cannot_fail(node: Node) -> bool:
+    """Whether the node runs for all operands of their types, so that it may run where it did not have to."""
+    op, shapes = node.op, [value.shape for value in node.inputs]
+    if op.is_random or not all(shape.is_ranked for shape in shapes):
+        return False
+    match op:
+        case ops.Cast():
+            return node.inputs[0].dtype.numpy != object
+        case ops.Elementwise():
+            divides = isinstance(op, _DIVISIONS) and node.inputs[0].dtype.is_integer
+            return _broadcast_surely(*shapes) and (not divides or (uniform(node.inputs[1]) or 0) > 0)
+        case ops.MatMul():
+            return shapes[0][-1] == shapes[1][-2] and _broadcast_surely(*(Shape(shape[:-2]) for shape in shapes))
+        case ops.Concat():
+            return len({shape.with_dim(op.axis, 0) for shape in shapes}) == 1
+        case ops.Squeeze():
+            return all(shapes[0][axis] == 1 for axis in op.axes)
+        case ops.Reduce():
+            return op.kind == "sum" or all(dims.is_nonnegative(shapes[0][axis] - 1) for axis in op.axes)
+        case ops.Gather():
+            size, indices = shapes[0][op.axis], integers(node.inputs[1])
+            return isinstance(size, int) and indices is not None and all(-size <= index < size for index in indices)
+        case ops.Broadcast() | ops.Reshape() if shapes[1].static is not None:
+            target = Shape(node.inputs[1].as_dims())
+            fits = target.size == shapes[0].size if isinstance(op, ops.Reshape) else fits_into(shapes[0], target)
+            return fits and all(map(dims.is_nonnegative, target))
+    return isinstance(op, _TOTAL)
+
+
+@rule(Op, knob="SimplifyControlFlow")
+def hoist_invariant(g: Graph, node: Node) -> Replacement:
+    """What may fail is hoisted only from a loop that is sure to run."""
+    if (loop := enclosing_loop(node)) is None or node.regions or node.op.is_random:
+        return None
+    if isinstance(node.op, ops.Pull | ops.Push) or any(value.producer.parent is node.parent for value in node.inputs):
+        return None
+    if not (cannot_fail(node) or LoopParts(loop).always_runs):
+        return None
+    copies: dict[Value, Value] = {}
+    with g.before(loop):
+        g.copy_nodes([node], copies)
+    return list(copies.values())
+
+
+@rule(ops.MatMul, knob="SimplifyControlFlow", stage=Stage.LOWER)
+def project_all_steps(g: Graph, node: Node) -> Replacement:
+    """x[t] @ w = (x @ w)[t], also as a part of concat(x[t], state) @ w: one large product is faster than many."""
+    x, weights = node.inputs
+    if (owner := enclosing_loop(node)) is None or weights.const is None or weights.rank != 2:
+        return None
+    if not x.shape.is_ranked:
+        return None
+    loop, concat = LoopParts(owner), producer(x, ops.Concat, only_use=True)
+    parts = concat.inputs if concat and concat.op.axis == x.rank - 1 else [x]
+    widths = [part.shape[-1] for part in parts]
+    gather = loop.indexed(parts[0])
+    if gather is None or gather.op.axis != 0 or not isinstance(cut := widths[0], int) or not cannot_fail(node):
+        return None
+    sequence = gather.inputs[0]
+    if loop.known_trips != sequence.shape[0]:
+        return None
+    with g.before(owner):
+        projected = fn.matmul(sequence, fn.slice_axis(weights, 0, 0, cut))
+    step = fn.gather(projected, loop.trip)
+    return step + fn.matmul(fn.concat(parts[1:], -1), fn.slice_axis(weights, 0, cut)) if parts[1:] else step
