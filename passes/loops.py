@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -116,12 +116,12 @@ def operands_of(node: Node) -> list[Value]:
     return node.inputs + node.captures() if node.regions else node.inputs
 
 
-def needed_nodes(region: Region, results: Iterable[Value]) -> list[Node]:
-    """The region's nodes that `results` are computed from, parameters included, in order."""
-    needed, found = {value.producer for value in results}, []
+def needed_nodes(region: Region, results: Iterable[Value], given: Container[Value] = ()) -> list[Node]:
+    """The region's nodes that compute `results` from the `given` values, parameters included, in order."""
+    needed, found = {value.producer for value in results if value not in given}, []
     for node in reversed(list(region)):
         if node in needed:
-            needed.update(value.producer for value in operands_of(node))
+            needed.update(value.producer for value in operands_of(node) if value not in given)
             found.append(node)
     return found[::-1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def _layer(out: Out, op: ops.Recurrent, operands: Operands[Value]) -> list[Ref]:
     def narrowed(value: Value | None) -> Operand:
         return out.cast(value, DType.F32) if value is not None and value.dtype is DType.F64 else value
 
-    states = operands.states or [None] * op.state_count
+    states: Sequence[Value | None] = operands.states or [None for _ in range(op.state_count)]
     inputs = map(narrowed, [*operands[:5], *states, *([] if operands.peepholes is None else [operands.peepholes])])
     refs = out.nodes(op.mnemonic, 1 + op.state_count, *inputs, hidden_size=_units(operands), **_attributes(op))
     outputs, *last = (out.cast(ref, dtype) for ref in refs)
@@ -55,8 +56,10 @@ def _empty_layer(out: Out, op: ops.Recurrent, operands: Operands[Value]) -> list
     sizes = out.node("Mul", out.node("Gather", out.node("Shape", operands.x), [0, 0, 1, 0]), [1, 0, 1, 0])
     shape = out.node("Add", sizes, [0, len(op.reversals), 0, _units(operands)])
     zero = np.zeros((), operands.x.dtype.numpy)
-    states = operands.states or [out.node("Expand", zero, out.node("Slice", shape, [1], [4]))] * op.state_count
-    return [out.node("Expand", zero, shape), *states]
+    outputs = out.node("Expand", zero, shape)
+    if operands.states:
+        return [outputs, *operands.states]
+    return [outputs, *[out.node("Expand", zero, out.node("Slice", shape, [1], [4]))] * op.state_count]
 
 
 def _units(operands: Operands[Value]) -> int:

@@ -51,7 +51,7 @@ class Operands(NamedTuple, Generic[_T]):
 
     def flat(self) -> list[_T]:
         given = (*self[:5], *self.states, self.peepholes)
-        return [operand for operand in given if operand is not None]  # type: ignore[misc]
+        return [operand for operand in given if operand is not None]
 
 
 class Recurrent(Op, abstract=True):

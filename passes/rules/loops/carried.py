@@ -59,7 +59,9 @@ def skip_loop_without_trips(g: Graph, node: Node) -> Replacement:
     if not all(value.item.shape.is_ranked for value in loop.scanned):
         return None
     shapes = [[0, *(size if isinstance(size, int) else 0 for size in value.item.shape)] for value in loop.scanned]
-    empties = [fn.reshape(g.const([], value.item.dtype), shape) for value, shape in zip(loop.scanned, shapes, strict=True)]
+    empties = [
+        fn.reshape(g.const([], value.item.dtype), shape) for value, shape in zip(loop.scanned, shapes, strict=True)
+    ]
     return [*(value.first for value in loop.carried), *empties]
 
 

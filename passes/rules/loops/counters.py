@@ -103,7 +103,9 @@ def compute_last_count(g: Graph, node: Node) -> Replacement:
         line = None if value.current.uses else linear(loop, value.next)
         if line is not None and linear(loop, value.first) == (0, line.start - line.step):
             loop.carried.remove(value)
-            return loop.rebuild(g, {value.last: value.first + fn.cast(loop.emit_trips(), value.first.dtype) * line.step})
+            return loop.rebuild(
+                g, {value.last: value.first + fn.cast(loop.emit_trips(), value.first.dtype) * line.step}
+            )
     return None
 
 
@@ -135,7 +137,9 @@ def _margin(loop: LoopParts, condition: Value) -> Linear | None:
     small, large = linear(loop, bound.small), linear(loop, bound.large)
     if small is None or large is None:
         return None
-    if bound.small.dtype is DType.I64 and not (isinstance(small.start, int) and small.start - small.step >= bound.slack):
+    if bound.small.dtype is DType.I64 and not (
+        isinstance(small.start, int) and small.start - small.step >= bound.slack
+    ):
         return None  # the distance might not fit in 64 bits
     return Linear(large.step - small.step, large.start + bound.slack - small.start)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfport.ir import Graph, Node, Op, Shape, Value, dims, fn, ops
+from tfport.ir import DType, Graph, Node, Op, Shape, Value, dims, fn, ops
 from tfport.passes.loops import LoopParts, enclosing_loop
 from tfport.passes.match import fits_into, integers, producer, uniform
 from tfport.passes.rule import Replacement, Stage, rule
@@ -22,7 +22,7 @@ def cannot_fail(node: Node) -> bool:
         return False
     match op:
         case ops.Cast():
-            return node.inputs[0].dtype.numpy != object
+            return node.inputs[0].dtype is not DType.STRING
         case ops.Elementwise():
             divides = isinstance(op, _DIVISIONS) and node.inputs[0].dtype.is_integer
             return _broadcast_surely(*shapes) and (not divides or (uniform(node.inputs[1]) or 0) > 0)

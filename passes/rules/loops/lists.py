@@ -105,7 +105,9 @@ def scan_lists(g: Graph, node: Node) -> Replacement:
 def _has_one_shape(value: Carried) -> bool:
     """Stacking fails unless the elements agree."""
     shape, readers = value.last.shape, value.last.users
-    is_stacked = any(isinstance(user.op, ops.ListStack) and user.parent is value.last.producer.parent for user in readers)
+    is_stacked = any(
+        isinstance(user.op, ops.ListStack) and user.parent is value.last.producer.parent for user in readers
+    )
     return is_stacked or (shape.is_ranked and VARIES not in shape.dims)
 
 
@@ -116,7 +118,9 @@ def _carry_item(g: Graph, loop: LoopParts, value: Carried, item: Value, shape: V
     if twin is not None and (loop.always_runs or -1 in (integers(shape) or ())):
         result = twin.last  # TensorFlow cannot read an unwritten slot of unknown shape
     else:
-        first = _zeros(g, fn.maximum(abs(shape), [size if isinstance(size, int) else 0 for size in item.shape]), item.dtype)
+        first = _zeros(
+            g, fn.maximum(abs(shape), [size if isinstance(size, int) else 0 for size in item.shape]), item.dtype
+        )
         with g.inside(loop.body):
             loop.carried.append(Carried(first, g.parameter(first.type.join(item.type)), item, result := value.last))
     results = loop.emit(g)

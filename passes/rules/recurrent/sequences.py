@@ -1,0 +1,77 @@
+"""Computes a value of a loop's body for all trips at once, along a new first axis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfport.ir import Graph, Node, Value, dims, fn, ops
+from tfport.passes.loops import LoopParts, needed_nodes
+from tfport.passes.rules.recurrent.directions import unreversed
+from tfport.passes.rules.recurrent.forms import MismatchError
+
+
+class Sequences:
+    """For a counted loop. If it reads all its sequences backwards, `reverse` is set and time runs as in those."""
+
+    def __init__(self, g: Graph, loop: LoopParts) -> None:
+        self.g, self.loop, self.count = g, loop, loop.emit_trips()
+        self.known: dict[Value, Value] = {}
+        self.reverse = self._read_backwards()
+
+    def _read_backwards(self) -> bool:
+        loop = self.loop
+        users = [user for node in loop.body for value in node.outputs if loop.is_trip(value) for user in value.users]
+        sources = {}
+        for node in users:
+            if not node.outputs or not loop.is_trip(node.outputs[0]):
+                if not node.outputs or loop.indexed(node.outputs[0]) is None or node.op.axis != 0:
+                    return False
+                x = node.inputs[0]
+                if not x.shape.is_ranked or x.shape[0] != loop.known_trips or (source := unreversed(x, 0)) is None:
+                    return False
+                sources[node.output] = source
+        self.known |= sources
+        return bool(sources)
+
+    def of(self, value: Value) -> Value:
+        if not self.loop.defines(value):
+            return fn.broadcast_to(value, [self.count, *[1] * value.rank])
+        if value not in self.known:
+            for node in needed_nodes(self.loop.body, [value], self.known):
+                self.known.update(zip(node.outputs, self._lift(node), strict=True))
+        return self.known[value]
+
+    def operand(self, value: Value, rank: int) -> Value:
+        """`value` for an elementwise op whose result has `rank` in the loop."""
+        return fn.unsqueeze(self.of(value), range(1, 1 + rank - value.rank)) if self.loop.defines(value) else value
+
+    def _lift(self, node: Node) -> Sequence[Value]:
+        g, op, varies = self.g, node.op, [self.loop.defines(value) for value in node.inputs]
+        if node.outputs == (self.loop.trip,):
+            return [fn.arange(g, self.count)]
+        if any(varies) and all(value.shape.is_ranked for value in (*node.inputs, *node.outputs)):
+            x, *rest = node.inputs
+            match op:
+                case ops.Elementwise() if not op.is_random:
+                    return g.emit_all(op, *(self.operand(value, node.output.rank) for value in node.inputs))
+                case ops.Gather() if not varies[0]:
+                    return [fn.moveaxis(self._gather(x, rest[0], op.axis), op.axis, 0)]
+                case ops.Concat():
+                    return [fn.concat([self.of(value) for value in node.inputs], op.axis + 1)]
+                case _ if any(varies[1:]):
+                    pass
+                case ops.MatMul() if rest[0].rank == 2:
+                    return g.emit_all(op, self.of(x), *rest)
+                case ops.Split() | ops.Softmax():
+                    return g.emit_all(op.replace(axis=op.axis + 1), self.of(x), *rest)
+                case ops.Slice() | ops.Unsqueeze() | ops.Squeeze() | ops.Tile() | ops.Reduce():
+                    return g.emit_all(op.replace(axes=tuple(axis + 1 for axis in op.axes)), self.of(x), *rest)
+        if isinstance(op, ops.Pull):
+            raise MismatchError("it needs a state at every step, and the recurrent operators give only the output")
+        raise MismatchError(f"{node} cannot be computed for all steps at once")
+
+    def _gather(self, x: Value, index: Value, axis: int) -> Value:
+        if not self.loop.is_trip(index):
+            return fn.gather(x, self.of(index), axis)
+        is_whole = dims.is_nonnegative(self.count.as_dims()[0] - x.shape[axis])
+        return x if is_whole else fn.slice_axis(x, axis, 0, self.count)
