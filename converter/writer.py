@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 
 from tfport.converter.chunks import row_major_chunks
-from tfport.converter.files import is_stream, write_files
+from tfport.converter.files import Fill, is_stream, write_files
 from tfport.converter.serialize import fill_tensor
 from tfport.ir import Array, Tensor, UnsupportedError, UsageError
 
@@ -52,10 +52,12 @@ class OnnxModel:
         *,
         external_data: bool | None = None,
         on_progress: Callable[[int, int], None] | None = None,
+        beside: Mapping[Path, Fill] | None = None,
     ) -> list[Path]:
         """Write the model, all or nothing, and return its files: `path`, then `<path>.data` if there is one.
 
         By default the weights go to that second file only past 2 GiB. `on_progress` hears the bytes done and in all.
+        `beside` has further files, and what fills each; they are written with the model or not at all.
         """
         target = Path(path)
         data_file = Path(f"{target}.data")
@@ -74,8 +76,8 @@ class OnnxModel:
             if on_progress:
                 on_progress(done, total)
 
-        write_files({file: partial(_write, pieces, advance) for file, pieces in files.items()})
-        return list(reversed(files))
+        write_files({**(beside or {}), **{file: partial(_write, pieces, advance) for file, pieces in files.items()}})
+        return [*reversed(files), *(beside or {})]
 
     def _lay_out(self, location: str | None) -> tuple[_Pieces, _Pieces]:
         """The model's file, and the external data at `location`. Protobuf's fields may come in any order, so a weight

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tfport.importer.function import Library
 from tfport.importer.signature import ModelSignature
@@ -14,12 +15,25 @@ VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
 _TABLE_FILLERS = ("InitializeTable", "LookupTableImport")  # how their names start
 
 
+class Saved(NamedTuple):
+    """How TensorFlow itself would load a model."""
+
+    path: Path  # a SavedModel's folder, or a .meta file
+    tags: tuple[str, ...] | None  # for a SavedModel
+    prefix: Path | None = None  # for a checkpoint
+
+
 class SourceModel:
     """A TensorFlow graph and what it needs in order to run. `graph_def` is TensorFlow's message, or ours."""
 
     def __init__(self, name: str, graph_def: Any) -> None:
         self.name = name
         """The file, for messages."""
+
+        self.read_graph_def: Callable[[], Any] = lambda: graph_def
+        """Gives `graph_def`; a reader that has left parts of the message in the file replaces this."""
+
+        self.saved: Saved | None = None
 
         self.library = Library(graph_def.library.function)
         self.graph = self.library.decode_graph(graph_def)
@@ -41,6 +55,11 @@ class SourceModel:
 
         self.read_asset: Callable[[str], bytes] = _no_assets
         """Reads a file that the graph names, such as a vocabulary."""
+
+    @property
+    def graph_def(self) -> Any:
+        """The whole message. Unless the model is `saved`, it runs once `variables` and `initializers` are applied."""
+        return self.read_graph_def()
 
     def find_table_initializers(self) -> None:
         """For a bare graph, which lists none: the nodes that fill a table from constants, or call a function to."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tfport.importer import Endpoint, ModelSignature, SourceModel, TensorName
 from tfport.ir import InvalidModelError, Shape, TfportError, UsageError
 from tfport.ir.errors import did_you_mean
-from tfport.sources.captures import bind_captures
+from tfport.sources.captures import with_captures
 from tfport.sources.extra import import_extra
 from tfport.sources.graphs import from_graph
 from tfport.sources.keras_models import keras_of, layer_names, trace_keras
@@ -35,9 +35,8 @@ def from_object(source: Any, input_signature: Any, signature_def: str | None, na
     function, inputs, outputs = trace(source, input_signature, signature_def)
     if not outputs:
         raise InvalidModelError(f"{name} returns no tensor")
-    model = SourceModel(name, function.graph.as_graph_def())
+    model = with_captures(tf, function, name)
     model.signature = ModelSignature(_endpoints(function.inputs, inputs), _endpoints(function.outputs, outputs))
-    bind_captures(tf, model, function)
     return model
 
 

@@ -11,7 +11,7 @@ from tfport.importer.formats.files import read_inside
 from tfport.importer.formats.locate import ModelFile, locate
 from tfport.importer.formats.meta_graph import collected_nodes, restore
 from tfport.importer.formats.protos import ProtoFile
-from tfport.importer.source import SourceModel
+from tfport.importer.source import Saved, SourceModel
 from tfport.ir import InvalidModelError, UnsupportedError, UsageError
 
 __all__ = ["ModelFile", "locate", "read_model"]
@@ -32,14 +32,14 @@ def read_model(
     proto = ProtoFile(file, _MESSAGES[format])
     try:
         meta_graph = saved_model.choose_meta_graph(proto.message, tag) if format == "saved_model" else proto.message
-        model = SourceModel(name, proto.message if format == "graphdef" else meta_graph.graph_def)
+        model = proto.source_model(name, proto.message if format == "graphdef" else meta_graph.graph_def)
         if not model.graph.nodes:
             raise InvalidModelError("it holds no nodes, so it is not a TensorFlow graph")
-        proto.attach(model.graph)
         model.read_asset = partial(read_inside, file.parent, file.parent)
         if format == "graphdef":
             model.find_table_initializers()
         elif format == "checkpoint":
+            model.saved = Saved(file, None, file.with_suffix(""))
             restore(model, meta_graph, Bundle(file.with_suffix("")))
             model.initializers += collected_nodes(meta_graph, "table_initializer")
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from tfport.importer.attributes import DetachedTensor
 from tfport.importer.formats.files import map_file
 from tfport.importer.formats.recognize import is_text, refuse_foreign
 from tfport.importer.formats.wire import detach
-from tfport.importer.function import Function
+from tfport.importer.source import SourceModel
 from tfport.ir import InvalidModelError
 from tfport.ir.tensor import release_pages
 
@@ -23,7 +24,7 @@ _TO_GRAPH = {"GraphDef": (), "MetaGraphDef": (2,), "SavedModel": (2, 2)}
 
 
 class ProtoFile:
-    """`message` lacks the bytes of the main graph's large constants, which `attach` gives back as views of the file."""
+    """`message` lacks the bytes of the main graph's large constants, which a `source_model` has as views of the file."""
 
     def __init__(self, path: Path, type: str) -> None:
         self._detached: dict[bytes, memoryview] = {}
@@ -46,11 +47,24 @@ class ProtoFile:
             ) from None
         release_pages(np.frombuffer(mapped, np.uint8))
 
-    def attach(self, graph: Function) -> None:
-        for node in graph.nodes.values() if self._detached else ():
-            if node.spec is None or "tensor" in node.spec.kinds.values():
-                node.protos = {name: self._whole(attribute) for name, attribute in node.protos.items()}
+    def source_model(self, name: str, graph_def: Any) -> SourceModel:
+        """For a graph in `message`."""
+        model = SourceModel(name, graph_def)
+        if self._detached:
+            model.read_graph_def = partial(self._completed, graph_def)
+            for node in model.graph.nodes.values():
+                if node.spec is None or "tensor" in node.spec.kinds.values():
+                    node.protos = {key: self._attached(attribute) for key, attribute in node.protos.items()}
+        return model
 
-    def _whole(self, attribute: Any) -> Any:
+    def _attached(self, attribute: Any) -> Any:
         content = self._detached.get(attribute.tensor.tensor_content)
         return attribute if content is None else DetachedTensor(attribute.tensor, content)
+
+    def _completed(self, graph_def: Any) -> Any:
+        whole = schema.message("GraphDef")()
+        whole.CopyFrom(graph_def)
+        for attribute in (attribute for node in whole.node for attribute in node.attr.values()):
+            if (content := self._detached.get(attribute.tensor.tensor_content)) is not None:
+                attribute.tensor.tensor_content = content.tobytes()
+        return whole

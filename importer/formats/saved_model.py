@@ -15,7 +15,7 @@ from tfport.importer.formats.bundle import Bundle
 from tfport.importer.formats.files import read_inside
 from tfport.importer.formats.meta_graph import collected_nodes, restore
 from tfport.importer.signature import Endpoint, ModelSignature
-from tfport.importer.source import SourceModel
+from tfport.importer.source import Saved, SourceModel
 from tfport.importer.tf_node import TensorName, TFNode
 from tfport.ir import DType, InvalidModelError, Shape, Tensor
 from tfport.ir.errors import did_you_mean
@@ -41,6 +41,7 @@ def choose_meta_graph(saved_model: Any, tag: str | None) -> Any:
 
 def complete(model: SourceModel, meta_graph: Any, folder: Path, signature_def: str | None) -> None:
     """Add to a SavedModel's graph its signatures, variables, assets and initializers."""
+    model.saved = Saved(folder, tuple(meta_graph.meta_info_def.tags))
     model.signatures = {
         key: ModelSignature(_endpoints(definition.inputs), _endpoints(definition.outputs))
         for key, definition in sorted(meta_graph.signature_def.items())

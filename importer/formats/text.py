@@ -23,7 +23,7 @@ _GAP = rb"\s*+(?:#[^\n]*+\s*+)*+"
 _STRING = rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"""
 _NAME = rb"[A-Za-z_]\w*+|\[[\w.]++/[\w.]++\]"
 # A field's name, unless this is in a list, then a value or a bracket.
-_ITEM = rb"(?:(%s)%s(:?)%s)?(?:((?:(?:%s)%s)++|[\w.+-]++)|([][{}<>]))" % (_NAME, _GAP, _GAP, _STRING, _GAP)
+_ITEM = rb"(?:(%s)%s(:?)%s(?!\]))?(?:((?:(?:%s)%s)++|[\w.+-]++)|([][{}<>]))" % (_NAME, _GAP, _GAP, _STRING, _GAP)
 _STEP = rb"%s(?:[,;]%s)?(?:%s|(\Z)|(?s:(.)))" % (_GAP, _GAP, _ITEM)
 _PLAIN_ESCAPES = rb"""[^\\]*+(?:\\(?:[0-3][0-7][0-7]|[abfnrtv\\'"])[^\\]*+)*+"""
 _ESCAPE = rb"(?s)\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))"
@@ -47,7 +47,7 @@ class _Open:
     def __init__(self, type: Any, number: int, closer: bytes) -> None:
         self.type, self.number, self.closer = type, number, closer
         self.pieces: list[bytes] = []
-        self.seen: set[bytes] = set()
+        self.seen: dict[Any, Any] = {}  # the field that is set, for each single field and each choice of fields
         self.listing: bytes | None = None  # inside square brackets: the field that they belong to
 
     def field(self, name: bytes) -> Any:
@@ -56,10 +56,18 @@ class _Open:
             raise ValueError(f"{self.type.name} has no field {text!r}{did_you_mean(text, self.type.fields_by_name)}")
         return field
 
+    def note(self, field: Any) -> None:
+        if field.is_repeated:
+            return
+        if (other := self.seen.get(slot := field.containing_oneof or field)) is not None:
+            what = f"{field.name!r} twice" if other is field else f"both {other.name!r} and {field.name!r}"
+            raise ValueError(f"{self.type.name} has {what}")
+        self.seen[slot] = field
+
 
 def to_binary(data: memoryview, descriptor: Any) -> bytes:
     stack = [top := _Open(descriptor, 0, b"")]
-    known: dict[tuple[Any, bytes, bytes], tuple[bytes, bool]] = {}  # a graph says the same few things again and again
+    known: dict[tuple[Any, bytes, bytes], tuple[Any, bytes]] = {}  # a graph says the same few things again and again
     for step in re.compile(_STEP).finditer(data, 3 if bytes(data[:3]) == codecs.BOM_UTF8 else 0):
         name, colon, value, bracket, end, stray = step.groups()
         try:
@@ -72,18 +80,15 @@ def to_binary(data: memoryview, descriptor: Any) -> bytes:
             if bracket == b"[" and top.listing is None and top.field(name).is_repeated:
                 top.listing = name
                 continue
-            if (item := known.get(key := (top.type, name, value or bracket))) is None and value:
-                item = _scalar(top.field(name), value), top.field(name).is_repeated
+            if value is None:
+                stack.append(top := _open(stack, name, bracket))
+                continue
+            if (item := known.get(key := (top.type, name, value))) is None:
+                item = (field := top.field(name)), _scalar(field, value)
                 if len(value) < 64:
                     known[key] = item
-            if name in top.seen:
-                raise ValueError(f"{top.type.name} has the field {name.decode()!r} twice")
-            if item is None:
-                stack.append(top := _open(stack, name, bracket))
-            else:
-                top.pieces.append(item[0])
-                if not item[1]:
-                    top.seen.add(name)
+            top.note(item[0])
+            top.pieces.append(item[1])
         except ValueError as error:
             position = next(start for group in range(1, 7) if (start := step.start(group)) >= 0)
             line = data[:position].tobytes().count(b"\n") + 1
@@ -105,8 +110,7 @@ def _open(stack: list[_Open], name: bytes, bracket: bytes) -> _Open:
     field = top.field(name)
     if bracket not in _CLOSERS or field.message_type is None:
         raise ValueError(f"unexpected {bracket.decode()!r} after {field.name!r}")
-    if not field.is_repeated:
-        top.seen.add(name)
+    top.note(field)
     return _Open(field.message_type, field.number, _CLOSERS[bracket])
 
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import tfport
 from support.runtime import assert_close, run_onnx, session
+from tfport.sources import open_source
 
 v1 = tf.compat.v1
 Pair = namedtuple("Pair", "low high")
@@ -100,6 +101,18 @@ def test_captured_tables(kind):
     function = tf.function(lambda words: {"ids": table.lookup(words)}, [tf.TensorSpec([None], tf.string)], False)
     words = np.array(["a", "z", "b"], object)
     assert_close(run_onnx(converted(function)[0], {"words": words})["ids"], function(words)["ids"].numpy())
+
+
+def test_the_graph_with_its_captures_runs_in_tensorflow():
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1, 2], [10.0, 20.0]), -1.0)
+    scale, shift = tf.Variable(3.0, name="scale"), tf.constant(0.5)
+    model = open_source(lambda x: table.lookup(x) * scale + shift, input_signature=[tf.TensorSpec([2], tf.int32)])
+    with tf.Graph().as_default() as graph, v1.Session() as running:
+        tf.import_graph_def(model.graph_def, name="")
+        value = model.variables["scale"]().array
+        running.run(tf.raw_ops.AssignVariableOp(resource=graph.get_tensor_by_name("scale:0"), value=value))
+        running.run(model.initializers)
+        assert running.run("Identity:0", {"x:0": [2, 5]}).tolist() == [60.5, -2.5]
 
 
 def test_a_resource_that_cannot_be_exported_is_refused():
