@@ -31,7 +31,7 @@ def with_captures(tf: Any, function: Any, name: str) -> SourceModel:
             held = handle_data.shape_and_type[0]
             source = graph.resource(names.get(id(value), "variable"), "VarHandleOp", dtype=held.dtype)
             graph.nodes[source].attr["shape"].shape.CopyFrom(held.shape)
-            variables[source] = partial(_read_variable, tf, value, held.dtype)
+            variables[source] = partial(_tensor, tf.raw_ops.ReadVariableOp(resource=value, dtype=held.dtype))
         else:
             source, fill = graph.table(*_export_table(tf, graph.graph_def, value, name))
             initializers.append(fill)
@@ -90,8 +90,10 @@ def unique(name: str, taken: Container[str]) -> str:
     return candidate
 
 
-def _read_variable(tf: Any, handle: Any, dtype: int) -> Tensor:
-    return Tensor(tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype).numpy(), decode_dtype(dtype))
+def _tensor(value: Any) -> Tensor:
+    if value.dtype.name == "variant":
+        raise UnsupportedError("the variable holds a variant, which only TensorFlow can decode")
+    return Tensor(value.numpy(), decode_dtype(value.dtype.as_datatype_enum))
 
 
 def _export_table(tf: Any, graph_def: Any, handle: Any, owner: str) -> tuple[Any, Any]:

@@ -24,7 +24,7 @@ _TO_GRAPH = {"GraphDef": (), "MetaGraphDef": (2,), "SavedModel": (2, 2)}
 
 
 class ProtoFile:
-    """`message` lacks the bytes of the main graph's large constants, which a `source_model` has as views of the file."""
+    """`message` lacks the main graph's large constants, which a `source_model` has as views of the file."""
 
     def __init__(self, path: Path, type: str) -> None:
         self._detached: dict[bytes, memoryview] = {}

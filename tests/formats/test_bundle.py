@@ -15,7 +15,7 @@ from tfport.importer.formats.bundle import Bundle
 
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128"
 DTYPES = [tf.as_dtype(name) for name in (*DTYPES.split(), "string", "qint8", "quint8", "qint32")]
-SLICEABLE = [tf.float32, tf.int64, tf.string, tf.bool, tf.bfloat16]
+SLICEABLE = [tf.float32, tf.int64, tf.int8, tf.bool, tf.bfloat16, tf.complex64]
 
 
 def random_tensor(dtype, shape, seed=0):
@@ -100,6 +100,12 @@ def test_an_index_of_many_blocks_and_slices_far_along_an_axis(tmp_path):
     assert bundle.read("far", f"{2**40} {2**39 + 1},1").array.tolist() == [8]
     with pytest.raises(InvalidModelError, match="leave a gap"):
         bundle.read("far")
+
+
+def test_sliced_strings(tmp_path):
+    """TensorFlow writes these, but reads them only slice by slice."""
+    bundle = save(tmp_path / "c", [[("w", "3 2,1", tf.constant(["c"]))], [("w", "3 0,2", tf.constant(["a\0", ""]))]])
+    assert bundle.read("w").array.tolist() == [b"a\0", b"", b"c"]
 
 
 def test_values_are_read_only_views_of_the_file(tmp_path):
