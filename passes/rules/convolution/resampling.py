@@ -150,8 +150,9 @@ def _has_sizes(x: Value, layout: str, size: dict[str, Dim], *groups: str) -> boo
 
 @rule(ops.Resize, knob=KNOB, stage=Stage.LATE)
 def single_pixel_as_broadcast(g: Graph, node: Node) -> Replacement:
+    """Where the factors are fixed, Resize has a fast kernel of its own."""
     x, axes = node.inputs[0], node.op.axes
-    if not x.shape.is_ranked or any(x.shape[axis] != 1 for axis in axes):
+    if node.inputs[1].is_const or not x.shape.is_ranked or any(x.shape[axis] != 1 for axis in axes):
         return None
     places = [axes.index(axis) if axis in axes else len(axes) for axis in range(x.rank)]
     return fn.broadcast_to(x, fn.gather(fn.vector(g, [node.inputs[1], 1]), places))

@@ -11,6 +11,7 @@ FAST_FLOATS = (DType.F32, DType.F16)  # the types for which runtimes have fused 
 VIEWS = (ops.Permutation, ops.Squeeze, ops.Unsqueeze)  # they only renumber axes, whatever the sizes
 WINDOWS = (ops.Windowed, ops.ConvTranspose)
 MAX_CHAIN = 12
+CHANNEL_BLOCK = 8  # ONNX Runtime's fast CPU kernels work on channels in blocks of this size
 
 _BETWEEN_WINDOWS = (*VIEWS, ops.Elementwise, ops.ChannelAffine, ops.Concat, ops.Pad, ops.Resize, ops.Slice, ops.Split)
 _MAX_SEARCH = 24
