@@ -98,7 +98,12 @@ class _Sweep:
         op = node.op
         if isinstance(op, ops.ConstGen):
             return self._constant_key(node)
-        if op.is_random or node.regions or isinstance(op, ops.Pull | ops.Push):
+        if (
+            op.is_random
+            or node.regions
+            or isinstance(op, ops.Pull | ops.Push)
+            or any(x.type.is_list for x in node.outputs)
+        ):
             return None
         operands = [self.stands_for.get(value, value) for value in node.inputs]
         return op, frozenset(operands) if isinstance(op, _COMMUTATIVE) else tuple(operands)

@@ -35,6 +35,14 @@ def uniform(value: Value) -> float | None:
     return number
 
 
+def filling(value: Value) -> float | None:
+    """Like `uniform`, but also for a tensor whose shape is known only at run time."""
+    for kinds in (RESHAPES, (ops.Broadcast,)):
+        if node := producer(value, *kinds):
+            value = node.inputs[0]
+    return uniform(value)
+
+
 def fits_into(small: Shape, large: Shape) -> bool:
     """Whether broadcasting `small` against `large` provably gives `large`."""
     if not (small.is_ranked and large.is_ranked):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from tfport.ir import Value, ops
+from tfport.ir import Value, dims, ops
 from tfport.passes.algebra import affine
-from tfport.passes.match import RESHAPES, either_order, producer, uniform
+from tfport.passes.match import RESHAPES, either_order, filling, producer, same_shape, uniform
 
 
 class Mean(NamedTuple):
@@ -34,20 +34,50 @@ def is_aligned(statistic: Value, x: Value, axes: tuple[int, ...]) -> bool:
     return (1,) * (x.rank - statistic.rank) + statistic.shape.dims == x.shape.with_dims(axes, [1] * len(axes)).dims
 
 
-def _mean(value: Value) -> Mean | None:
-    base, factor, shift = affine(value, RESHAPES)
-    if shift or (node := producer(base, ops.Reduce)) is None or not (x := node.inputs[0]).shape.is_ranked:
+def _counts(value: Value, x: Value, axes: tuple[int, ...]) -> bool:
+    """Whether `value` is the number of elements that a reduction of `x` over `axes` combines."""
+    if (cast := producer(value, ops.Cast)) and (size := cast.inputs[0].elements) is not None:
+        return list(size.flat) == [dims.product(x.shape[axis] for axis in axes)]
+    total = producer(value, ops.Reduce)
+    if total is None or total.op.kind != "sum" or tuple(sorted(total.op.axes)) != axes:
+        return False
+    return filling(total.inputs[0]) == 1 and same_shape(total.inputs[0], x)
+
+
+def _sum_over_count(value: Value) -> Mean | None:
+    """A mean over sizes from run time. What it gives for no elements makes no difference: there are none to scale."""
+    guarded = None
+    if (select := producer(value, ops.Select)) and (is_zero := producer(select.inputs[0], ops.Equal)):
+        guarded, value = is_zero.inputs[0], select.inputs[2]
+        if uniform(is_zero.inputs[1]) != 0:
+            return None
+    if (quotient := producer(value, ops.Div)) is None or (total := producer(quotient.inputs[0], ops.Reduce)) is None:
+        return None
+    x, count, axes = total.inputs[0], quotient.inputs[1], tuple(sorted(total.op.axes))
+    if total.op.kind != "sum" or guarded not in (None, count) or not same_shape(value, total.output):
+        return None
+    return Mean(x, axes) if _counts(count, x, axes) else None
+
+
+def _reduced_mean(value: Value) -> Mean | None:
+    if (node := producer(value, ops.Reduce)) is None or not (x := node.inputs[0]).shape.is_ranked:
         return None
     axes = tuple(sorted(node.op.axes))
-    if node.op.kind == "sum" and isinstance(count := math.prod(x.shape[axis] for axis in axes), int):
-        factor *= count
-    elif node.op.kind != "mean":
+    if node.op.kind == "sum" and isinstance(count := dims.product(x.shape[axis] for axis in axes), int):
+        return Mean(x, axes, count)
+    return Mean(x, axes) if node.op.kind == "mean" else None
+
+
+def about_one(factor: float) -> float:
+    """1 for a count times its rounded reciprocal; any other factor as it is."""
+    return 1.0 if math.isclose(factor, 1, rel_tol=2e-7) else factor
+
+
+def _mean(value: Value) -> Mean | None:
+    base, factor, shift = affine(value, RESHAPES)
+    if shift or (mean := _reduced_mean(base) or _sum_over_count(base)) is None or value.shape.size != base.shape.size:
         return None
-    return (
-        Mean(x, axes, 1.0 if math.isclose(factor, 1, rel_tol=2e-7) else factor)
-        if value.shape.size == base.shape.size
-        else None
-    )
+    return mean._replace(factor=about_one(mean.factor * factor))
 
 
 def is_mean_of(value: Value, x: Value, axes: tuple[int, ...]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfport.ir import DType, Graph, Node, Op, fn, ops
-from tfport.passes.match import either_order, fits_into, producer, uniform
+from tfport.passes.match import either_order, filling, fits_into, producer, uniform
 from tfport.passes.rule import Replacement, rule
 
 # The number that leaves the other operand as it is, and the places where it may stand.
@@ -48,7 +48,7 @@ def drop_neutral_operand(g: Graph, node: Node) -> Replacement:
     neutral, places = _NEUTRAL[type(node.op)]
     for place in places:
         constant, x = node.inputs[place], node.inputs[1 - place]
-        if constant.is_const and not x.is_const and uniform(constant) == neutral and fits_into(constant.shape, x.shape):
+        if not x.is_const and filling(constant) == neutral and fits_into(constant.shape, x.shape):
             return x
     return None
 

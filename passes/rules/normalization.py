@@ -12,7 +12,7 @@ from tfport.ir.op import invert_permutation
 from tfport.passes.algebra import Product, affine, product
 from tfport.passes.match import RESHAPES, either_order, fits_into, producer, same_shape, uniform
 from tfport.passes.rule import Replacement, Stage, rule
-from tfport.passes.statistics import before_centering, is_aligned, is_mean_of, spread
+from tfport.passes.statistics import about_one, before_centering, is_aligned, is_mean_of, spread
 
 
 class _Divisor(NamedTuple):
@@ -41,7 +41,7 @@ def _divisors(value: Value) -> Iterator[_Divisor]:
         x, axes = found.x, found.axes
         is_batch_statistic = len(axes) < x.rank and 0 in axes and x.shape[0] != 1
         if axes and is_aligned(factor, x, axes) and not is_batch_statistic:
-            scale = 1 if math.isclose(scale, 1, rel_tol=2e-7) else scale
+            scale = about_one(scale)
             yield _Divisor(factor, x, ops.Normalize(axes, epsilon / scale, found.centered), gain / math.sqrt(scale))
 
 
@@ -157,7 +157,9 @@ def normalize_last_axes(g: Graph, node: Node) -> Replacement:
     """ONNX normalizes only the last axes. Between convolutions, the layout sweep cancels these transposes."""
     x, op = node.inputs[0], node.op
     kept = [axis for axis in range(x.rank) if axis not in op.axes]
-    if not op.centered or (perm := [*kept, *op.axes]) == sorted(perm):
+    within_group = [axis for axis in op.axes if len(kept) == 2 and axis > kept[1]]  # channels, which precede space
+    perm = [*kept, *within_group, *(axis for axis in op.axes if axis not in within_group)]
+    if not op.centered or perm == sorted(perm):
         return None
     operands = [fn.transpose(fn.unsqueeze(v, range(x.rank - v.rank)), perm) if v.rank else v for v in node.inputs]
     result = g.emit(op.replace(axes=tuple(range(len(kept), x.rank))), *operands)
