@@ -14,4 +14,12 @@ def matmul(out: Out, op: Op, a: Value, b: Value) -> Ref:
 
 @emitter(ops.Einsum)
 def einsum(out: Out, op: ops.Einsum, *operands: Value) -> Ref:
-    return out.node("Einsum", *operands, equation=op.equation)
+    """Axes of size 1 that broadcast are dropped, because ONNX's shape inference would take them at their word."""
+    labelled = [list(zip(labels, x.shape, strict=True)) for labels, x in zip(op.operand_labels, operands, strict=True)]
+    longer = {label for axes in labelled for label, size in axes if size != 1}
+    factors, terms = [], []
+    for x, axes in zip(operands, labelled, strict=True):
+        dropped = [axis for axis, (label, size) in enumerate(axes) if size == 1 and label in longer]
+        factors.append(out.node("Squeeze", x, dropped) if dropped else out.ref(x))
+        terms.append("".join(label for axis, (label, _) in enumerate(axes) if axis not in dropped))
+    return out.node("Einsum", *factors, equation=f"{','.join(terms)}->{op.result_labels}")

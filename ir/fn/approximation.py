@@ -23,12 +23,12 @@ def widen(x: Value) -> Value:
 
 def at_least_float32(formula: Callable[..., Value]) -> Callable[..., Value]:
     """Half precision is computed in float32 and rounded once."""
+    return lambda *operands: cast(formula(*map(widen, operands)), operands[0].dtype)
 
-    @functools.wraps(formula)
-    def rounded(*operands: Value) -> Value:
-        return cast(formula(*map(widen, operands)), operands[0].dtype)
 
-    return rounded
+def in_float64(formula: Callable[..., Value]) -> Callable[..., Value]:
+    """For a formula that loses digits to cancellation."""
+    return lambda *operands: cast(formula(*(cast(x, DType.F64) for x in operands)), operands[0].dtype)
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -48,7 +48,7 @@ def fitted(function: Callable[[Array], Any], x: Value) -> Value:
 def _fit(function: Callable[[Array], Any], dtype: DType) -> list[float]:
     from numpy.polynomial import chebyshev
 
-    series = chebyshev.chebinterpolate(function, _SAMPLES - 1)  # type: ignore[type-var]
+    series = chebyshev.chebinterpolate(function, _SAMPLES - 1)
     small = np.abs(series) < _NEGLIGIBLE[dtype] * np.abs(series).max()
     length = next((i for i in range(2, _SAMPLES - 1) if small[i] and small[i + 1]), _SAMPLES)
     return [float(coefficient) for coefficient in chebyshev.cheb2poly(series[:length])]

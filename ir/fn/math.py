@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfport.ir.dtype import DType
-from tfport.ir.fn.shapes import cast, normal_axes, normal_axis
+from tfport.ir.fn.shapes import Size, cast, normal_axes, normal_axis, vector
 from tfport.ir.node import Value
 from tfport.ir.op import Op
 from tfport.ir.ops import elementwise as ops
 from tfport.ir.ops.matmul import MatMul
-from tfport.ir.ops.reduction import ArgReduce, CumSum, Reduce, Softmax
+from tfport.ir.ops.reduction import ArgReduce, CumSum, Reduce, Softmax, TopK
+from tfport.ir.ops.special import Log1p
 
 __all__ = [
     "apply", "argmax", "argmin", "cast_like", "ceil", "clip", "cos", "cumsum", "equal", "erf", "exp", "floor",
-    "is_inf", "is_nan", "log", "matmul", "maximum", "minimum", "not_equal", "reciprocal", "reduce", "relu", "rint",
-    "sigmoid", "sign", "sin", "softmax", "sqrt", "tanh", "where",
+    "is_finite", "is_inf", "is_nan", "log", "log1p", "matmul", "maximum", "minimum", "not_equal", "reciprocal",
+    "reduce", "relu", "rint", "sigmoid", "sign", "sin", "softmax", "sqrt", "tanh", "top_k", "truncate", "where",
 ]  # fmt: skip
 
 
@@ -39,6 +40,7 @@ floor = _function(ops.Floor())
 is_inf = _function(ops.IsInf())
 is_nan = _function(ops.IsNan())
 log = _function(ops.Log())
+log1p = _function(Log1p())
 matmul = _function(MatMul())
 maximum = _function(ops.Maximum())
 minimum = _function(ops.Minimum())
@@ -54,6 +56,15 @@ tanh = _function(ops.Tanh())
 
 def not_equal(x: Any, y: Any) -> Value:
     return ~equal(x, y)
+
+
+def is_finite(x: Value) -> Value:
+    return abs(x) < x.dtype.highest
+
+
+def truncate(x: Value) -> Value:
+    """Round floats towards zero."""
+    return floor(abs(x)) * sign(x)
 
 
 def clip(x: Value, low: Any, high: Any) -> Value:
@@ -89,6 +100,11 @@ def argmin(x: Value, axis: int) -> Value:
 
 def cumsum(x: Value, axis: int = 0, *, exclusive: bool = False, reverse: bool = False) -> Value:
     return apply(CumSum(normal_axis(x, axis), exclusive, reverse), x)
+
+
+def top_k(x: Value, k: Size, axis: int = -1, *, largest: bool = True) -> tuple[Value, ...]:
+    """The values and their int64 positions."""
+    return x.graph.emit_all(TopK(normal_axis(x, axis), largest), x, vector(x.graph, [k]))
 
 
 def softmax(x: Value, axis: int = -1, *, log: bool = False) -> Value:

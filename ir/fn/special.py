@@ -1,49 +1,187 @@
-"""Special functions as formulas of elementary ops. They keep their relative precision near zero and in the tails."""
+"""The gamma family, inverse error functions and Bessel functions, to about 12 digits."""
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tfport.ir.dtype import Array
-from tfport.ir.fn.approximation import at_least_float32, fitted
-from tfport.ir.fn.math import clip, exp, log, tanh, where
+from tfport.ir.fn import control
+from tfport.ir.fn.approximation import fitted, in_float64, polynomial
+from tfport.ir.fn.formulas import scaled_erfc
+from tfport.ir.fn.math import (
+    cos,
+    equal,
+    exp,
+    floor,
+    is_inf,
+    log,
+    maximum,
+    minimum,
+    reciprocal,
+    reduce,
+    rint,
+    sign,
+    sin,
+    sqrt,
+    where,
+)  # fmt: skip
+from tfport.ir.fn.shapes import flatten, full_like
 from tfport.ir.node import Value
 
-
-@at_least_float32
-def log1p(x: Value) -> Value:
-    """Adds back what rounding takes from 1 + x. Outside the clipped range that is nothing, or negligible."""
-    near = clip(x, -0.5, 1.0)
-    rounded = near + 1
-    return log(x + 1) + (near - (rounded - 1)) / rounded
+_BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
+_SHIFT = 10  # the asymptotic series have full precision from here on; a recurrence brings smaller arguments up
+_MAX_TERMS = 2000  # of a series or continued fraction that runs until it has converged
+_CONVERGED = 1e-15
 
 
-@at_least_float32
-def expm1(x: Value) -> Value:
-    return tanh(x * 0.5) * (exp(x) + 1)
+def _is_pole(x: Value) -> Value:
+    return (x <= 0) & equal(x, floor(x))
 
 
-def _scaled_erfc_over_t(u: Array) -> Any:
-    """exp(z²) erfc(z) / t, for t = 3 / (3 + z) = (u + 1) / 2."""
-    t = (u + 1) / 2
-    z = 3 / t - 3
-    fraction = z
-    for k in range(200, 0, -1):  # Laplace's continued fraction, for the z at which the plain product overflows
-        fraction = z + k / 2 / fraction
-    direct = [math.exp(near * near) * math.erfc(near) for near in np.minimum(z, 2)]
-    return np.where(z < 2, direct, 1 / (math.sqrt(math.pi) * fraction)) / t
+@in_float64
+def lgamma(x: Value) -> Value:
+    """log |gamma(x)|, by Stirling's series and the reflection formula."""
+    z = where(x < 0, 1 - x, x)
+    is_small = z < _SHIFT
+    far = where(is_small, z + _SHIFT, z)
+    series = polynomial(reciprocal(far * far), [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]) / far
+    rising = functools.reduce(operator.mul, (z + k for k in range(1, _SHIFT)), z)
+    positive = (far - 0.5) * (log(far) - 1) + (math.log(2 * math.pi) - 1) / 2 + series - where(is_small, log(rising), 0)
+    result = where(x < 0, math.log(math.pi) - log(abs(sin((x - rint(x)) * math.pi))) - positive, positive)
+    return where(_is_pole(x) | is_inf(x), math.inf, where(equal(x, 1) | equal(x, 2), 0, result))
 
 
-def scaled_erfc(z: Value) -> Value:
-    """exp(z²) erfc(z), for z >= 0."""
-    t = 3 / (z + 3)
-    return fitted(_scaled_erfc_over_t, t * 2 - 1) * t
+@in_float64
+def digamma(x: Value) -> Value:
+    z = where(x < 0, 1 - x, x)
+    far = z + _SHIFT
+    series = polynomial(reciprocal(far * far), [0, *(b / n for n, b in _BERNOULLI.items())])
+    positive = functools.reduce(operator.sub, (reciprocal(z + k) for k in range(_SHIFT)), log(far) - 0.5 / far - series)
+    angle = (x - rint(x)) * math.pi
+    return where(x < 0, where(_is_pole(x), math.nan, positive - math.pi * cos(angle) / sin(angle)), positive)
 
 
-@at_least_float32
-def erfc(x: Value) -> Value:
-    tail = scaled_erfc(abs(x)) * exp(-(x * x))
-    return where(x < 0, 2 - tail, tail)
+@in_float64
+def zeta(s: Value, q: Value) -> Value:
+    """Hurwitz's sum of (q + k) ** -s, by the Euler-Maclaurin formula, for q > 0."""
+    far = q + _SHIFT
+    tail, factor = far / (s - 1) + 0.5, s / far
+    for n, bernoulli in _BERNOULLI.items():
+        tail = tail + factor * (bernoulli / math.factorial(n))
+        factor = factor * (s + (n - 1)) * (s + n) / (far * far)
+    total = functools.reduce(operator.add, ((q + k) ** -s for k in range(_SHIFT)), tail * far**-s)
+    return where((s < 1) | (q <= 0), math.nan, total)
+
+
+@in_float64
+def polygamma(n: Value, x: Value) -> Value:
+    higher = (n % 2 * 2 - 1) * exp(lgamma(n + 1)) * zeta(n + 1, x)
+    return where(equal(n, 0), digamma(x), where(equal(n, floor(n)), higher, math.nan))
+
+
+def _continued_fraction(first: Value, term: Callable[[Value], tuple[Value, Value | float]]) -> Value:
+    """first + a1 / (b1 + a2 / (b2 + ...)) for `term(k)` = (ak, bk), by Lentz's method."""
+
+    def step(trip: Value, k: Value, total: Value, upper: Value, lower: Value) -> list[Value]:
+        a, b = term(k)
+        upper, lower = a / upper + b, reciprocal(a * lower + b)
+        change = upper * lower
+        return [reduce("max", flatten(abs(change - 1) > _CONVERGED)), k + 1, total * change, upper, lower]
+
+    g = first.graph
+    return control.loop(g, step, [g.const(1, first.dtype), first, first, full_like(first, 0)], limit=_MAX_TERMS)[1]
+
+
+def _incomplete_gamma(a: Value, x: Value, *, upper: bool) -> Value:
+    """Each of the two fractions converges on one side of x = a + 1, and is given a harmless x on the other."""
+    is_low = x < a + 1
+    low, high = where(is_low, x, 0), where(is_low | is_inf(x), a * 2 + 100, x)
+    scale = exp(a * log(x) - x - lgamma(a))
+
+    def low_term(k: Value) -> tuple[Value, Value]:
+        return where(equal(k % 2, 1), -(a + (k - 1) / 2), k / 2) * low, a + k
+
+    below = scale / _continued_fraction(a + low * 0, low_term)
+    above = scale / _continued_fraction(high - a + 1, lambda k: (k * (a - k), high - a + 1 + k * 2))
+    above = where(is_inf(x), 0, above)
+    result = where(is_low, 1 - below, above) if upper else where(is_low, below, 1 - above)
+    return where((a > 0) & (x >= 0), result, math.nan)
+
+
+igamma = in_float64(functools.partial(_incomplete_gamma, upper=False))
+igammac = in_float64(functools.partial(_incomplete_gamma, upper=True))
+
+
+@in_float64
+def betainc(a: Value, b: Value, x: Value) -> Value:
+    """The regularized incomplete beta function, from the end at which its fraction converges."""
+    swaps = x > (a + 1) / (a + b + 2)
+    p, q, t = where(swaps, b, a), where(swaps, a, b), where(swaps, 1 - x, x)
+
+    def term(k: Value) -> tuple[Value, float]:
+        m = floor(k / 2)
+        return where(equal(k % 2, 1), -(p + m) * (p + q + m), m * (q - m)) * t / ((p + k - 1) * (p + k)), 1.0
+
+    scale = exp(p * log(t) + q * log(1 - t) + lgamma(p + q) - lgamma(p) - lgamma(q)) / p
+    part = scale / _continued_fraction(full_like(t, 1), term)
+    return where((a > 0) & (b > 0), where(swaps, 1 - part, part), math.nan)
+
+
+def _inverse_erf(x: Value, tail: Value) -> Value:
+    """`tail` is 1 - |x|, given with its own precision. Halley's method on log(erfc) refines Winitzki's estimate."""
+    w, log_tail = -log(tail * (2 - tail)), log(tail)
+    middle = 2 / (math.pi * 0.147) - w / 2
+    z = sqrt(sqrt(middle * middle + w / 0.147) - middle)
+    for _ in range(2):
+        scaled = scaled_erfc(z)
+        slope = 2 / math.sqrt(math.pi) / scaled
+        newton = (log(scaled) - z * z - log_tail) / slope
+        z = z + newton / (newton * (slope / 2 - z) + 1)
+    unit = x * (math.sqrt(math.pi) / 2)
+    near_zero = unit * polynomial(unit * unit, [1, 1 / 3, 7 / 30, 127 / 630, 4369 / 22680])
+    return where(abs(x) < 0.03, near_zero, where(equal(tail, 0), math.inf, z) * sign(x))
+
+
+@in_float64
+def erfinv(x: Value) -> Value:
+    return _inverse_erf(x, 1 - abs(x))
+
+
+@in_float64
+def ndtri(p: Value) -> Value:
+    """The quantile of the standard normal distribution."""
+    return _inverse_erf(p * 2 - 1, minimum(p, 1 - p) * 2) * math.sqrt(2)
+
+
+def _scaled_bessel(order: int) -> Callable[[Value], Value]:
+    """exp(-|x|) I(order, x) for order 0 or 1: one polynomial in |x| up to 8, and one in 1 / |x| beyond."""
+
+    def integral(x: Array) -> Any:
+        """The function over x ** order, by Poisson's integral."""
+        angles = (np.arange(2048) + 0.5) * (math.pi / 2048)
+        return np.mean(np.exp(-2 * x[:, None] * np.sin(angles / 2) ** 2) * np.sin(angles) ** (2 * order), axis=1)
+
+    def near(u: Array) -> Any:
+        return integral(4 * u + 4)
+
+    def far(u: Array) -> Any:
+        return integral(16 / (u + 1)) * (16 / (u + 1)) ** (order + 0.5)
+
+    def bessel(x: Value) -> Value:
+        size = abs(x)
+        small, large = fitted(near, minimum(size, 8) / 4 - 1), fitted(far, 16 / maximum(size, 8) - 1) / sqrt(size)
+        return where(size < 8, small * x, large * sign(x)) if order else where(size < 8, small, large)
+
+    return bessel
+
+
+_i0e, _i1e = _scaled_bessel(0), _scaled_bessel(1)
+bessel_i0e, bessel_i1e = in_float64(_i0e), in_float64(_i1e)
+bessel_i0 = in_float64(lambda x: _i0e(x) * exp(abs(x)))
+bessel_i1 = in_float64(lambda x: _i1e(x) * exp(abs(x)))

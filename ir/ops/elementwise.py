@@ -18,12 +18,15 @@ if TYPE_CHECKING:
     from tfport.ir.node import Value
 
 __all__ = [
-    "Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "Cast", "Ceil", "Clip", "Cos", "Cosh",
+    "Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "Bitcast",
+    "Cast", "Ceil", "Clip", "Cos", "Cosh",
     "Div", "Elementwise", "Elu", "Equal", "Erf", "Exp", "Floor", "FloorDiv", "FloorMod", "Greater", "GreaterEqual",
     "IsInf", "IsNan", "LeakyRelu", "Less", "LessEqual", "Log", "Maximum", "Minimum", "Mul", "Neg", "Not", "Or", "Pow",
     "Reciprocal", "Relu", "Round", "Select", "Selu", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt",
     "Sub", "Tan", "Tanh", "TruncateMod", "Xor",
 ]  # fmt: skip
+
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 class Elementwise(Op, abstract=True):
@@ -50,6 +53,12 @@ class Elementwise(Op, abstract=True):
         arrays = [x.symbolic() for x in operands]
         return None if any(a is None for a in arrays) else np.frompyfunc(function, len(arrays), 1)(*arrays)
 
+    def expand(self, *operands: Any, **unused: Any) -> Value | None:
+        from tfport.ir.fn.formulas import FORMULAS
+
+        formula = FORMULAS.get(type(self))
+        return None if formula is None else formula(*operands, **self.attributes)
+
     def permuted(self, perm: tuple[int, ...]) -> Op:
         return self
 
@@ -66,6 +75,10 @@ def _divide(x: Array, y: Array) -> Any:
     return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else x / y
 
 
+def _add(x: Array, y: Array) -> Any:
+    return np.asarray(x + y, x.dtype)  # a scalar sum of strings would become a NumPy string, and lose trailing NULs
+
+
 def _floor_divide(x: Array, y: Array) -> Any:
     return x // y if x.dtype.kind in "iu" else np.floor(x / y)
 
@@ -75,7 +88,7 @@ def _sigmoid(x: Array) -> Any:
 
 
 def _selu(x: Array) -> Any:
-    return 1.0507009873554805 * np.where(x < 0, 1.6732632423543772 * np.expm1(x), x)
+    return SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x)
 
 
 # One row an op.
@@ -89,7 +102,7 @@ class Sqrt(Elementwise): function = np.sqrt
 class Reciprocal(Elementwise): function = np.reciprocal
 class Floor(Elementwise): function = np.floor
 class Ceil(Elementwise): function = np.ceil
-class Round(Elementwise): function = np.rint  # halves go to the even neighbour
+class Round(Elementwise): function = lambda x: x if x.dtype.kind in "iu" else np.rint(x)  # halves go to even
 class Sin(Elementwise): function = np.sin
 class Cos(Elementwise): function = np.cos
 class Tan(Elementwise): function = np.tan
@@ -115,7 +128,7 @@ class Not(Elementwise): function = np.invert  # Not, And, Or and Xor: logical on
 class And(Binary): function = np.bitwise_and
 class Or(Binary): function = np.bitwise_or
 class Xor(Binary): function = np.bitwise_xor
-class Add(Binary): function, on_dims = np.add, operator.add
+class Add(Binary): function, on_dims = _add, operator.add  # joins strings
 class Sub(Binary): function, on_dims = np.subtract, operator.sub
 class Mul(Binary): function, on_dims = np.multiply, operator.mul
 class Div(Binary): function = _divide  # integers round towards zero
@@ -175,3 +188,16 @@ class Cast(Elementwise):
 
     def evaluate_symbolic(self, x: Value) -> Array | None:
         return x.elements  # sizes fit in 32 bits wherever TensorFlow holds them in 32 bits
+
+
+class Bitcast(Elementwise):
+    """The same bits, as another type of the same width."""
+
+    to: DType
+
+    def infer(self, x: Value) -> TensorType:
+        require(x.dtype.bits == self.to.bits, f"{x.dtype} and {self.to} differ in width")
+        return TensorType(self.to, x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return x.view(self.to.numpy)

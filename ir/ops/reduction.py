@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import operator
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tfport.ir.shape import TensorType
 if TYPE_CHECKING:
     from tfport.ir.node import Value
 
-__all__ = ["ArgReduce", "CumSum", "Reduce", "Softmax", "TopK"]
+__all__ = ["ArgReduce", "CumProd", "CumSum", "Reduce", "Softmax", "TopK"]
 
 
 def widened(x: Array) -> Array:
@@ -47,6 +48,16 @@ class Reduce(Op):
             options["initial"] = DType.of(x.dtype).lowest if self.kind == "max" else DType.of(x.dtype).highest
         return getattr(np, self.kind)(widened(x), self.axes, keepdims=self.keepdims, **options)
 
+    def expand(self, x: Value) -> Value | None:
+        """A product as the last of the running products, which are exact for integers of any size."""
+        from tfport.ir import fn
+
+        if self.kind != "prod":
+            return None
+        for axis in self.axes:
+            x = fn.slice_axis(fn.apply(CumProd(axis), fn.pad(x, [1], [0], [axis], fill=1)), axis, -1)
+        return x if self.keepdims else fn.squeeze(x, self.axes)
+
     def evaluate_symbolic(self, x: Value) -> Any:
         return self.evaluate(x.elements) if x.elements is not None and self.kind in ("sum", "prod") else None
 
@@ -55,7 +66,7 @@ class Reduce(Op):
 
 
 class ArgReduce(Op):
-    """The first position of the "max" or "min" along `axis`, which is dropped."""
+    """The first position of the "max" or "min" along `axis`, which is dropped. NaN counts as the worst value."""
 
     kind: str
     axis: int
@@ -64,7 +75,9 @@ class ArgReduce(Op):
         return Reduce(self.kind, (self.axis,)).infer(x).with_dtype(DType.I64)
 
     def evaluate(self, x: Array) -> Any:
-        return (np.argmax if self.kind == "max" else np.argmin)(widened(x), self.axis)
+        if self.kind == "max":
+            return np.argmax(np.fmax(widened(x), DType.of(x.dtype).lowest), self.axis)
+        return np.argmin(np.fmin(widened(x), DType.of(x.dtype).highest), self.axis)
 
 
 class AlongAxis(Op, abstract=True):
@@ -89,16 +102,32 @@ class Softmax(AlongAxis):
         return shifted - np.log(total) if self.log else np.exp(shifted) / total
 
 
-class CumSum(AlongAxis):
+class Cumulative(AlongAxis, abstract=True):
+    """Running totals. An `exclusive` one leaves out the element at its own place."""
+
     exclusive: bool = False
     reverse: bool = False
+    combine: ClassVar[np.ufunc]
 
     def evaluate(self, x: Array) -> Array:
         rows = np.moveaxis(widened(x), self.axis, 0)[:: -1 if self.reverse else 1]
-        sums = np.cumsum(rows, 0, rows.dtype)
+        totals = self.combine.accumulate(rows, 0, rows.dtype)
         if self.exclusive:
-            sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
-        return np.moveaxis(sums[:: -1 if self.reverse else 1], 0, self.axis)
+            totals = np.concatenate([np.full_like(totals[:1], self.combine.identity), totals[:-1]])
+        return np.moveaxis(totals[:: -1 if self.reverse else 1], 0, self.axis)
+
+
+class CumSum(Cumulative):
+    combine = np.add
+
+
+class CumProd(Cumulative):
+    combine = np.multiply
+
+    def expand(self, x: Value) -> Value:
+        from tfport.ir.fn.scans import accumulate
+
+        return accumulate(operator.mul, 1, x, self.axis, exclusive=self.exclusive, reverse=self.reverse)
 
 
 class TopK(Op):
