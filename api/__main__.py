@@ -1,3 +1,3 @@
-from tfport.cli import main
+from tfport.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

@@ -11,6 +11,7 @@ from tfport.converter import kernels
 from tfport.converter.registry import EMITTERS, emitter_for
 from tfport.converter.types import onnx_number, stored_as
 from tfport.ir import Array, DType, Node, Region, Shape, Tensor, TensorType, TfportError, UnsupportedError, Value, ops
+from tfport.ir.obstacles import Obstacle, RefusedError
 from tfport.ir.shape import Kind
 
 MAX_LOCAL_ELEMENTS = 256  # larger constants are weights: they live in the main graph, and are streamed to the file
@@ -49,6 +50,7 @@ class Shared:
         self.opset, self.extra_opsets = opset, extra_opsets
         self.refs: dict[Value, Ref] = {}
         self.weights: dict[object, Ref] = {}
+        self.obstacles: list[Obstacle] = []
         self.imprecise: dict[str, None] = {}  # nodes that are computed in float32 instead of float64
 
 
@@ -62,6 +64,7 @@ class Out:
         self.inputs: list[tuple[Ref, TensorType]] = []
         self.outputs: list[tuple[Ref, TensorType]] = []
         self.body: list[OnnxNode] = []
+        self.feature_maps: dict[Ref, TensorType] = {}  # those of dynamic size, whose shapes the file states
         self.constants: dict[object, Ref] = {}
         self.source: Node  # the IR node that is being emitted
 
@@ -181,10 +184,11 @@ class Out:
         for node in _live_nodes(region):
             try:
                 self._emit(node)
-            except NodeError:
-                raise
-            except TfportError as error:
-                raise NodeError(f"{node}: {error}") from error
+            except TfportError as error:  # noted, so that one refusal lists them all
+                self.shared.obstacles.append(Obstacle(node.op.mnemonic, node.origin, error))
+                self.shared.refs.update((x, Ref(None, "", x.dtype, x.type.is_list)) for x in node.outputs)
+        if self.shared.obstacles and region.first is not None and region is region.first.graph.body:
+            raise RefusedError("the graph", self.shared.obstacles)
         return [(value, value.type) for value in region.results]
 
     def _emit(self, node: Node) -> None:
@@ -192,13 +196,15 @@ class Out:
         if (found := emitter_for(node, self.opset)) is not None:
             results = found.emit(self, node.op, *node.inputs)
         else:
-            results = self._emit_expansion(node)
+            results = self.emit_expansion(node)
         for value, result in zip(node.outputs, [results] if isinstance(results, Ref | Value) else results, strict=True):
             if result is not None:
                 self.shared.refs[value] = ref = self.ref(result)
                 assert ref.dtype is stored_as(value.dtype), f"the emitter of {node} gave {ref.dtype} for {value.type}"
+                if isinstance(node.op, ops.Windowed | ops.ConvTranspose) and Shape(value.shape[2:]).static is None:
+                    self.feature_maps[ref] = value.type
 
-    def _emit_expansion(self, node: Node) -> list[Ref]:
+    def emit_expansion(self, node: Node) -> list[Ref]:
         g = node.graph
         with g.inside(Region()) as scratch, g.named(node.origin):
             try:
@@ -211,6 +217,8 @@ class Out:
                 return [self.ref(operand) for operand, _ in self.emit_region(scratch)]
             finally:
                 scratch.clear()
+
+    _emit_expansion = emit_expansion
 
 
 def _live_nodes(region: Region) -> list[Node]:

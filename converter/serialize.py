@@ -9,7 +9,7 @@ import onnx
 
 from tfport.converter.out import OnnxNode, Out, Ref
 from tfport.converter.types import onnx_number
-from tfport.ir import Array, DType, Tensor, TensorType, dims
+from tfport.ir import Array, DType, Shape, Tensor, TensorType, dims
 
 
 class Names:
@@ -48,6 +48,20 @@ class Serializer:
             self._node(node, proto)
         for ref, type in out.outputs:
             describe(proto.output.add(), self.name(ref), type, name_dims=out.depth == 0)
+        if out.depth == 0:
+            self._state_shapes(out, proto)
+
+    def _state_shapes(self, main: Out, proto: onnx.GraphProto) -> None:
+        """Give equal sizes of feature maps one name. Only then does ONNX Runtime fuse sums with convolutions."""
+        names: dict[dims.Dim, str] = {}
+        for (_, type), info in zip(main.inputs, proto.input, strict=True):
+            names.update(zip(type.shape, (dim.dim_param for dim in info.type.tensor_type.shape.dim), strict=True))
+        for ref, type in main.feature_maps.items():
+            if ref in self.used and ref.owner is main:
+                describe(info := proto.value_info.add(), ref.name, type)
+                for axis, (size, dim) in enumerate(zip(type.shape, info.type.tensor_type.shape.dim, strict=True)):
+                    if not isinstance(size, int):
+                        dim.dim_param = names.setdefault(size, f"{ref.name}_dim{axis}")
 
     def name(self, ref: Ref | None) -> str:
         if ref is None:
@@ -78,6 +92,9 @@ class Serializer:
         if node.domain:
             proto.domain = node.domain
             self.domains.add(node.domain)
+            for ref in node.outputs:  # no checker or runtime can infer the type of what it does not know
+                if node.domain != "ai.onnx.ml" and ref.owner is not None:
+                    describe(graph.value_info.add(), ref.name, TensorType(ref.dtype, Shape(None)))
         for name, value in node.attributes.items():
             if value is not None:
                 self._attribute(proto.attribute.add(name=name), value, proto.name)

@@ -6,7 +6,6 @@ from tfport.importer.context import GraphBuilderContext
 from tfport.importer.endpoints import choose_signature
 from tfport.importer.formats import read_model
 from tfport.importer.model import ImportedModel, StateVariable, import_model
-from tfport.importer.obstacles import Obstacle, RefusedError
 from tfport.importer.signature import Endpoint, ModelSignature
 from tfport.importer.source import SourceModel
 from tfport.importer.symbols import SymbolTable
@@ -16,6 +15,6 @@ from tfport.importer.updates import GraphUpdate, UpdateQueue
 
 __all__ = [
     "DirectBuilder", "Endpoint", "GraphBuilder", "GraphBuilderContext", "GraphBuilderRegistry", "GraphUpdate",
-    "ImportedModel", "ModelSignature", "Obstacle", "RefusedError", "SourceModel", "StateVariable", "SymbolTable",
+    "ImportedModel", "ModelSignature", "SourceModel", "StateVariable", "SymbolTable",
     "TFNode", "TensorName", "UpdateQueue", "canonicalize", "choose_signature", "import_model", "read_model", "registry",
 ]  # fmt: skip

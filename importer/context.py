@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
 
+from tfport.importer.blocked import Blocked, BlockedError
 from tfport.importer.builder import GraphBuilder, check_definition
 from tfport.importer.function import Function
 from tfport.importer.lowering import LowerNode
-from tfport.importer.obstacles import Blocked, BlockedError, Obstacle
 from tfport.importer.resources import Resources
 from tfport.importer.source import SourceModel
 from tfport.importer.symbols import Symbol, SymbolTable
@@ -15,6 +15,7 @@ from tfport.importer.tf1 import functionalize
 from tfport.importer.tf_node import TensorName, TFNode
 from tfport.importer.updates import GraphUpdate, UpdateQueue
 from tfport.ir import Graph, InvalidModelError, TfportError, UnsupportedError, Value
+from tfport.ir.obstacles import Obstacle
 
 MAX_CALL_DEPTH = 64
 MAX_LOWERED_NODES = 3_000_000  # calls are inlined, so a small file can describe an enormous graph
@@ -28,6 +29,7 @@ class ImportRun:
         self.graph = Graph()
         self.resources = Resources(model)
         self.input_ranks: dict[str, int] = {}
+        self.stranded: dict[Value, None] = {}  # operands of the nodes that were blocked
         self.lowered = 0
         self.on_progress: Callable[[int], None] | None = None
         self.writers: dict[str, bool] = {}  # by function name: whether it may change a variable or table
@@ -43,9 +45,9 @@ class GraphBuilderContext:
         self.graph = run.graph
         self.symbols = SymbolTable()
         self.updates = UpdateQueue()
+        self.needed: dict[str, TFNode] = {}  # the nodes that are built
         self.used_outputs: dict[str, set[int]] = {}
         self.prefix: str = "" if caller is None else caller.prefix if function.is_extracted else f"{run.graph.origin}/"
-        self._top_node: str = (caller._top_node or run.graph.origin) if caller else ""
         self._calls: tuple[str, ...] = (*caller._calls, function.name) if caller else ()
 
     def import_nodes(
@@ -57,7 +59,7 @@ class GraphBuilderContext:
         function = functionalize(self.function, self.run.model.library, fetches, targets, feeds.keys())
         ordered = function.reach(fetches, targets, feeds, controls=True)
         writers = [name for name, node in ordered.items() if self.may_write(node)]
-        needed = function.reach(fetches, writers, feeds, controls=False)
+        self.needed = needed = function.reach(fetches, writers, feeds, controls=False)
         for name in (*fetches, *(name for node in needed.values() for name in node.inputs)):
             self.used_outputs.setdefault(name.node, set()).add(name.port)
         for node in ordered.values():
@@ -100,7 +102,7 @@ class GraphBuilderContext:
         return self.run.writers[key]
 
     def obstacle(self, node: TFNode, error: TfportError) -> Obstacle:
-        return Obstacle(node.op, self.prefix + node.name, self._top_node or node.name, error)
+        return Obstacle(node.op, self.prefix + node.name, error)
 
     def unknown_ops_called_by(self, node: TFNode) -> list[Obstacle]:
         """For a node that is blocked: the ops without a builder that its functions' results need."""

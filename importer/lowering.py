@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tfport.importer.blocked import Blocked, BlockedError
 from tfport.importer.builder import GraphBuilder, check_operand_types
-from tfport.importer.obstacles import Blocked, BlockedError
 from tfport.importer.ranks import demand_ranks
 from tfport.importer.symbols import Symbol
 from tfport.importer.tf_form import emit_tf_form
@@ -68,6 +68,7 @@ class LowerNode(GraphUpdate):
 
     def _block(self, context: GraphBuilderContext, operands: Sequence[Symbol], blocked: Blocked) -> None:
         context.symbols.define(self.node.name, blocked)
+        context.run.stranded.update(dict.fromkeys(x for x in operands if isinstance(x, Value)))
         if context.may_write(self.node):
             handles = [x for x in operands if isinstance(x, Value) and x.dtype is DType.RESOURCE]
             context.run.resources.lose_write(context, self.node, handles, blocked)

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tfport.importer.blocked import Blocked, obstacles_behind
 from tfport.importer.builder import GraphBuilder, registry
 from tfport.importer.context import GraphBuilderContext, ImportRun
-from tfport.importer.endpoints import PLACEHOLDERS, choose_signature
+from tfport.importer.custom_ops import custom_op_operand
+from tfport.importer.endpoints import PLACEHOLDERS, choose_signature, open_tensors
 from tfport.importer.inputs import input_type, with_named_dims
-from tfport.importer.obstacles import Blocked, RefusedError, obstacles_behind
 from tfport.importer.ranks import scalar_inputs
 from tfport.importer.signature import Endpoint, ModelSignature
 from tfport.importer.source import SourceModel
 from tfport.importer.symbols import Symbol
 from tfport.importer.tf_node import TensorName
-from tfport.ir import Graph, InvalidModelError, Region, Shape, Tensor, TensorType, UnsupportedError, Value, ops
+from tfport.ir import DType, Graph, InvalidModelError, Region, Shape, Tensor, TensorType, UnsupportedError, Value, ops
 from tfport.ir.errors import UnknownRankError, warn
+from tfport.ir.obstacles import Obstacle, RefusedError
 
 
 class StateVariable(NamedTuple):
@@ -30,6 +32,14 @@ class StateVariable(NamedTuple):
 class ImportedModel(NamedTuple):
     graph: Graph
     state: Sequence[StateVariable]
+
+
+class PartlyImportedError(RefusedError):
+    """`graph` computes all that the obstacles did not block, so that later stages can add theirs."""
+
+    def __init__(self, model: str, obstacles: Sequence[Obstacle], graph: Graph) -> None:
+        super().__init__(model, obstacles)
+        self.graph = graph
 
 
 def import_model(
@@ -53,7 +63,7 @@ def import_model(
         if _learn_ranks(run, types):
             continue
         if blocked := [x for x in (*results, *run.resources.lost_writes) if isinstance(x, Blocked)]:
-            _refuse(model, types, blocked)
+            _refuse(run, types, results, blocked)
         if len(run.resources.assigned) > len(state) and not state:
             state = _state_variables(run, expose_state)
             continue
@@ -98,15 +108,15 @@ def _initialize(run: ImportRun) -> None:
     """Lower the initializers aside, for what they leave in the variables and tables."""
     run.resources.initializing = True
     with run.graph.inside(Region()) as scratch:
-        GraphBuilderContext(run, run.model.graph).import_nodes({}, [], run.model.initializers)
+        if run.model.initializers:
+            GraphBuilderContext(run, run.model.graph).import_nodes({}, [], run.model.initializers)
     scratch.clear()
     run.resources.initializing = False
 
 
 def _inferred_type(model: SourceModel, builders: Mapping[str, GraphBuilder], tensor: TensorName) -> TensorType | None:
     run = ImportRun(model, builders, {})
-    nodes = model.graph.reach([tensor], (), (), controls=False).values()
-    sources = [Endpoint(TensorName(node.name), node.name) for node in nodes if node.op in PLACEHOLDERS]
+    sources = [Endpoint(name, str(name)) for name in open_tensors(model.graph, [tensor], set())]
     feeds = {e.tensor: run.graph.parameter(input_type(model, e, lambda _: None), e.name) for e in sources}
     (symbol,) = GraphBuilderContext(run, model.graph).import_nodes(feeds, [tensor])
     return symbol.type if isinstance(symbol, Value) else None
@@ -131,11 +141,21 @@ def _require_ranks(model: SourceModel, types: Mapping[str, TensorType]) -> None:
         )
 
 
-def _refuse(model: SourceModel, types: Mapping[str, TensorType], blocked: Sequence[Blocked]) -> None:
+def _refuse(
+    run: ImportRun, types: Mapping[str, TensorType], results: Sequence[Symbol], blocked: Sequence[Blocked]
+) -> None:
     obstacles = obstacles_behind(blocked)
     if all(isinstance(obstacle.error, UnknownRankError) for obstacle in obstacles):
-        _require_ranks(model, types)
-    raise RefusedError(model.name, obstacles)
+        _require_ranks(run.model, types)
+    for value in (*results, *run.stranded):
+        if isinstance(value, Value) and value.producer.parent is run.graph.body and _suits_output(value):
+            run.graph.push(value)
+    raise PartlyImportedError(run.model.name, obstacles, run.graph)
+
+
+def _suits_output(value: Value) -> bool:
+    is_plain = not value.type.is_list and not value.dtype.is_complex and value.dtype is not DType.RESOURCE
+    return is_plain and value.shape.is_ranked and not value.is_const
 
 
 def _state_variables(run: ImportRun, expose_state: bool) -> list[StateVariable]:
@@ -151,5 +171,10 @@ def _state_variables(run: ImportRun, expose_state: bool) -> list[StateVariable]:
 def _push(g: Graph, endpoint: Endpoint, value: Value) -> None:
     if not value.shape.is_ranked and (stated := endpoint.shape or endpoint.declared_shape) is not None:
         value.type = value.type.with_shape(Shape.of_rank(stated.rank) if stated.is_ranked else stated)
+    if not value.shape.is_ranked and (like := custom_op_operand(value)) is not None:
+        warn(
+            f"a custom op hides the rank of {endpoint.name!r}, so it is declared as {like.rank}; --outputs can say more"
+        )
+        value.type = value.type.with_shape(Shape.of_rank(like.rank))
     with g.named(endpoint.tensor.node):
         g.push(value, endpoint.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfport.importer.obstacles import Blocked, BlockedError
+from tfport.importer.blocked import Blocked, BlockedError
 from tfport.importer.source import SourceModel
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Tensor, UnsupportedError, Value
@@ -62,6 +62,8 @@ class Resources:
                 raise UnsupportedError(f"the variable {name!r} starts with a value that is not constant")
             self._values[name] = Tensor(value.const, value.dtype)
             return
+        if not (initial := self.initial_value(name).type).shape.admits(value.shape):
+            raise UnsupportedError(f"the variable {name!r} changes its shape from {initial.shape} to {value.shape}")
         self.assigned[name] = None
         if name in self.state:
             self.state[name] = value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from tfport.importer.obstacles import Blocked
+from tfport.importer.blocked import Blocked
 from tfport.importer.tf_node import TensorName
 from tfport.ir import InvalidModelError, Value
 

@@ -2,11 +2,13 @@
 
 from tfport.ir import dims, fn, ops
 from tfport.ir.dims import Dim
+from tfport.ir.dot import to_dot
 from tfport.ir.dtype import Array, DType
 from tfport.ir.errors import InvalidModelError, TfportError, TfportWarning, UnsupportedError, UsageError
 from tfport.ir.graph import Graph
 from tfport.ir.interpreter import run
 from tfport.ir.node import Node, Region, Value
+from tfport.ir.obstacles import Obstacle, RefusedError
 from tfport.ir.op import Op
 from tfport.ir.parser import parse
 from tfport.ir.printer import to_text
@@ -15,7 +17,7 @@ from tfport.ir.tensor import Tensor
 from tfport.ir.verifier import verify
 
 __all__ = [
-    "Array", "DType", "Dim", "Graph", "InvalidModelError", "Node", "Op", "Region", "Shape", "Tensor", "TensorType",
-    "TfportError", "TfportWarning", "UnsupportedError", "UsageError", "Value", "dims", "fn", "ops", "parse", "run",
-    "to_text", "verify",
+    "Array", "DType", "Dim", "Graph", "InvalidModelError", "Node", "Obstacle", "Op", "RefusedError", "Region", "Shape",
+    "Tensor", "TensorType", "TfportError", "TfportWarning", "UnsupportedError", "UsageError", "Value", "dims",
+    "fn", "ops", "parse", "run", "to_dot", "to_text", "verify",
 ]  # fmt: skip

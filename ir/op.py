@@ -100,7 +100,8 @@ class Op:
         if not self.moves_data:
             return None
         count = len(operands) if self.data_operands is None else self.data_operands
-        if all(value.elements is None for value in operands[:count]) or not all(v.is_const for v in operands[count:]):
+        is_partly_known = any(value.elements is not None or value.is_const for value in operands[:count])
+        if not is_partly_known or not all(value.is_const for value in operands[count:]):
             return None
         data = [value.symbolic() for value in operands[:count]]
         if any(array is None for array in data):

@@ -1,38 +1,78 @@
-"""The command line."""
+"""The command line. Exit status: 0 done, 1 the model cannot be converted or verified, 2 wrong usage."""
 
 from __future__ import annotations
 
-import argparse
+import gc
+import os
+import signal
 import sys
+import time
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
-import tfport
-from tfport import ir
+from tfport.cli.arguments import parse_arguments
+from tfport.cli.terminal import say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="tfport")
-    parser.add_argument("command", choices=["convert", "dump"])
-    parser.add_argument("model", nargs="?")
-    for flag in ("--graphdef", "--saved-model", "--checkpoint", "--keras"):
-        parser.add_argument(flag, dest="path")
-    for flag in ("--inputs", "--outputs", "--signature_def", "--rename-inputs", "--rename-outputs"):
-        parser.add_argument(flag)
-    parser.add_argument("--ignore_default", default=())
-    parser.add_argument("-o", "--output")
-    parser.add_argument("--opset", type=int)
-    parser.add_argument("--stage", default="optimized")
-    parser.add_argument("--knob", action="append", default=[])
-    args = vars(parser.parse_args(argv))
-    command, output, opset, stage = (args.pop(name) for name in ("command", "output", "opset", "stage"))
-    source = next(filter(None, [args.pop("model"), args.pop("path")]))
-    args["knobs"] = dict(setting.split("=") for setting in args.pop("knob"))
+    started = time.perf_counter()
     try:
-        if command == "convert":
-            tfport.convert(source, output, opset=opset, **args)
-        else:
-            print(ir.to_text(tfport.load(source, stage=stage, **args), weights=False))
-    except tfport.TfportError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+        args = parse_arguments(sys.argv[1:] if argv is None else argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    args.started = started
+    try:
+        from tfport.cli import commands
+
+        with warnings.catch_warnings():
+            _show_warnings_plainly(args.debug)
+            status: int = getattr(commands, args.command)(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as in `tfport dump | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        say("error: interrupted", sys.stderr)
+        return 130
+    except Exception as error:
+        if args.debug:
+            raise
+        return _report(error)
+
+
+def run() -> int:
+    """The program: `main`, in a process that is tuned for one short run."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads take longer to start than they would save
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    gc.disable()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = main()
+    gc.freeze()  # or the interpreter would walk the whole graph once more as it exits
+    return status
+
+
+def _show_warnings_plainly(debug: bool) -> None:
+    from tfport.ir import TfportWarning
+
+    def show(message: Warning | str, category: type[Warning], *details: Any) -> None:
+        if debug or issubclass(category, TfportWarning):
+            say(f"warning: {message}", sys.stderr)
+
+    warnings.simplefilter("default", TfportWarning)
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
+def _report(error: Exception) -> int:
+    from tfport.ir import TfportError, UsageError
+
+    if isinstance(error, TfportError | OSError):
+        say(f"error: {error}", sys.stderr)
+    elif isinstance(error, MemoryError):
+        say("error: out of memory", sys.stderr)
+    else:
+        say(f"error: a fault in tfport ({error!r}); please report it, with the output of --debug", sys.stderr)
+    return 2 if isinstance(error, UsageError) else 1

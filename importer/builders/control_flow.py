@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from tfport.importer.blocked import Blocked, BlockedError
 from tfport.importer.builder import GraphBuilder, Results, registry
 from tfport.importer.context import GraphBuilderContext, values_of
 from tfport.importer.loop_variables import invariant_ports, needed_ports
-from tfport.importer.obstacles import Blocked, BlockedError
 from tfport.importer.resources import name_of
 from tfport.importer.symbols import Symbol
 from tfport.importer.tf_node import TFNode

@@ -3,19 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from tfport.ir import TfportError, UnsupportedError
-
-
-class Obstacle(NamedTuple):
-    op: str
-    node: str  # within a function, the path of calls comes first
-    top_node: str  # the node of the main graph that is, or leads to, this one
-    error: TfportError
-
-    def __str__(self) -> str:
-        return f"{self.op} {self.node!r}: {self.error}"
+from tfport.ir.obstacles import Obstacle
 
 
 class Blocked:
@@ -32,21 +21,6 @@ class BlockedError(Exception):
 
     def __init__(self, causes: Sequence[Blocked]) -> None:
         self.causes = causes
-
-
-class RefusedError(UnsupportedError):
-    """The model cannot be converted; `obstacles` holds every reason."""
-
-    def __init__(self, model: str, obstacles: Sequence[Obstacle]) -> None:
-        self.model, self.obstacles = model, list(obstacles)
-        groups: dict[tuple[str, str], list[Obstacle]] = {}
-        for obstacle in obstacles:
-            groups.setdefault((obstacle.op, str(obstacle.error)), []).append(obstacle)
-        lines = [f"{first}{f' (and {len(rest)} more like it)' if rest else ''}" for first, *rest in groups.values()]
-        if len(lines) == 1:
-            super().__init__(f"{model}: {lines[0]}")
-        else:
-            super().__init__("\n  ".join([f"{model}: {len(obstacles)} nodes cannot be converted:", *lines]))
 
 
 def obstacles_behind(blocked: Iterable[Blocked]) -> list[Obstacle]:

@@ -1,0 +1,166 @@
+"""The flags, tf2onnx's included."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from tfport import __version__
+
+FORMAT_FLAGS = {
+    "graphdef": ("--graphdef", "--input"),
+    "saved_model": ("--saved-model", "--saved_model"),
+    "checkpoint": ("--checkpoint",),
+    "keras": ("--keras",),
+}
+_COMMANDS = {
+    "convert": "convert a model to ONNX",
+    "inspect": "show a model's signatures, inputs, outputs and ops, and all that cannot convert",
+    "verify": "compare TensorFlow with ONNX Runtime",
+    "dump": "print a model's IR",
+    "ops": "list the supported TensorFlow ops",
+    "knobs": "list the knobs",
+}
+# tf2onnx's flags that tfport does without: whether each takes a value, and what to say.
+NEEDLESS = {
+    "--large_model": (False, "past 2 GiB, weights go to an external data file unasked"),
+    "--continue_on_error": (False, "tfport lists every obstacle, and never writes a broken model"),
+    "--target": (True, "the output is standard ONNX for every runtime"),
+}
+_UNSUPPORTED = {
+    "--tflite": (True, "tfport does not read TFLite files; convert the model that this one was made from"),
+    "--tfjs": (True, "tfport does not read TensorFlow.js files; convert the model that this one was made from"),
+    "--dequantize": (False, "it is for TFLite files, which tfport does not read"),
+    "--output_frozen_graph": (True, "tfport never freezes a graph; `tfport dump` shows what it imports"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see `{self.prog} --help`\n")
+
+
+class _Unsupported(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *details: Any) -> None:
+        parser.exit(2, f"error: {self.option_strings[0]} is unsupported: {self.const}\n")
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """A command line that starts with a flag is tf2onnx's, and means `convert`."""
+    if argv and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version"):
+        argv = ["convert", *argv]
+    if not argv or argv[0] not in _COMMANDS:
+        _top_parser().parse_args(argv)
+    command = argv[0]
+    parser = _Parser(prog=f"tfport {command}", description=_COMMANDS[command].capitalize() + ".")
+    parser.set_defaults(command=command)
+    if command not in ("ops", "knobs"):
+        _add_model_flags(parser)
+    _add_own_flags(parser, command)
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    args = parser.parse_intermixed_args(argv[1:])
+    if command not in ("ops", "knobs"):
+        _settle_model(parser, args)
+    return args
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="tfport", description="Convert TensorFlow models to ONNX: right, or refused with the reason.")
+    parser.add_argument("--version", action="version", version=f"tfport {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", nargs="?", metavar="MODEL", help="a .pb, .pbtxt, SavedModel, checkpoint, .keras or .h5"
+    )
+    add = parser.add_argument_group("reading").add_argument
+    for format, flags in FORMAT_FLAGS.items():
+        add(*flags, dest=format, metavar="MODEL", help="in place of MODEL, to state its format")
+    add("--tag", help="a SavedModel's tags, separated by commas")
+    add("--signature_def", "--signature-def", metavar="KEY", help="a SavedModel's signature")
+    add(
+        "--concrete_function",
+        type=int,
+        metavar="N",
+        help="convert a SavedModel's Nth traced __call__ (needs TensorFlow)",
+    )
+    add(
+        "--no-safe-mode",
+        dest="safe_mode",
+        action="store_false",
+        help="let a Keras file that you trust run its own code",
+    )
+    add("--load_op_libraries", metavar="PATHS", help="TensorFlow op libraries to load first (needs TensorFlow)")
+
+    add = parser.add_argument_group("inputs and outputs; NAMES are separated by commas").add_argument
+    add(
+        "--inputs",
+        metavar="NAMES",
+        help="any tensors, with optional shapes: 'a:0[1,-1,3],b' (default: the placeholders)",
+    )
+    add("--outputs", metavar="NAMES", help="any tensors (default: the signature's, or the terminal nodes)")
+    add("--rename-inputs", metavar="NAMES", help="names for the ONNX inputs, in order")
+    add("--rename-outputs", metavar="NAMES", help="names for the ONNX outputs, in order")
+    add("--use-graph-names", action="store_true", help="name them after tensors, not signature keys")
+    add("--use_default", "--use-default", metavar="NAMES", help="placeholders to replace by their defaults")
+    add("--ignore_default", "--ignore-default", metavar="NAMES", help="placeholders with defaults to make inputs")
+    add("--inputs-as-nchw", metavar="NAMES", help="inputs to take with their channels first")
+    add("--outputs-as-nchw", metavar="NAMES", help="outputs to give with their channels first")
+    add("--expose-state", action="store_true", help="make each assigned variable an input and an output")
+
+    add = parser.add_argument_group("converting").add_argument
+    add("--opset", type=int, metavar="N", help="the ONNX opset, from 13 up (default: 20)")
+    add("--extra_opset", "--extra-opset", metavar="DOMAIN:N", help="allow further operators: ai.onnx.contrib:1")
+    add("--custom-ops", metavar="OP:DOMAIN", help="keep these ops as they are, for a runtime plugin")
+    add("--fp16", action="store_true", help="compute in half precision, with float32 inputs and outputs")
+    add("--knob", action="append", default=[], metavar="NAME=VALUE", help="set a knob; see `tfport knobs`")
+    add("-v", "--verbose", action="count", default=0, help="say why a loop or pattern was left as it is")
+
+
+def _add_own_flags(parser: argparse.ArgumentParser, command: str) -> None:
+    add = parser.add_argument
+    if command == "convert":
+        add("-o", "--output", metavar="OUT.onnx", help="the file to write")
+        add("--external-data", action="store_true", default=None, help="put the weights in a second file at any size")
+        add("--verify", action="store_true", help="then compare the result with TensorFlow")
+        theirs = parser.add_argument_group("from tf2onnx").add_argument
+        for flag, (has_value, why) in NEEDLESS.items():
+            theirs(flag, action="store" if has_value else "store_true", help=f"not needed: {why}")
+        for flag, (has_value, why) in _UNSUPPORTED.items():
+            theirs(flag, action=_Unsupported, nargs=None if has_value else 0, const=why, help="unsupported")
+    if command == "verify":
+        add("onnx", nargs="?", metavar="OUT.onnx", help="the converted model")
+    if command in ("convert", "verify"):
+        add("--feed", action="append", metavar="X.npz", help="inputs to verify with, by name; may be repeated")
+        add("--tolerance", type=float, help="of the largest value (default: 1e-4, and 2e-2 in half precision)")
+    if command == "dump":
+        add("--stage", choices=["imported", "canonical", "optimized"], default="optimized", help="(default: optimized)")
+        add("--format", dest="notation", choices=["text", "dot"], default="text", help="(default: text)")
+        add(
+            "--weights",
+            action=argparse.BooleanOptionalAction,
+            help="write large constants (default: unless to a terminal)",
+        )
+    if command == "knobs":
+        add("--knob", action="append", default=[], metavar="NAME=VALUE", help="show the table with this setting")
+    if command != "dump":
+        add("--json", action="store_true", help="print JSON")
+
+
+def _settle_model(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Sets `model` and `format`."""
+    stated = [(format, path) for format in FORMAT_FLAGS if (path := getattr(args, format)) is not None]
+    if args.command == "verify" and stated and args.onnx is None:
+        args.model, args.onnx = None, args.model
+    if len(stated) + (args.model is not None) != 1:
+        parser.error("name exactly one MODEL")
+    if args.command == "verify" and args.onnx is None:
+        parser.error("name the ONNX file too")
+    if args.command == "convert" and args.output is None and not stated:  # tf2onnx's spelling may go without
+        parser.error("name the file to write with -o OUT.onnx")
+    args.format, args.model = stated[0] if stated else (None, args.model)

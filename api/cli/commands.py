@@ -1,0 +1,140 @@
+"""One function a command. Each returns the exit status."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from argparse import Namespace
+from typing import Any, cast
+
+import tfport
+from tfport import ir
+from tfport.cli import reports
+from tfport.cli.arguments import NEEDLESS
+from tfport.cli.terminal import progress_display, say, table
+from tfport.importer import registry
+from tfport.ir import UsageError
+from tfport.options import Options, Progress, as_list
+from tfport.plugins import load_plugins, read_knobs
+
+
+def convert(args: Namespace) -> int:
+    for flag, (_, why) in NEEDLESS.items():
+        if getattr(args, flag[2:]):
+            say(f"note: {flag} is not needed: {why}", sys.stderr)
+    with progress_display() as progress:
+        source, options = _source(args), _options(args, progress)
+        conversion = tfport.convert(source, args.output, external_data=args.external_data, **options)
+    seconds = time.perf_counter() - args.started
+    if not args.json:
+        chosen = [f"--{flag}" for flag in ("inputs", "outputs") if getattr(args, flag) is None]
+        reports.show_conversion(conversion, seconds, chosen)
+    found = None
+    if args.verify or args.feed:
+        with progress_display():
+            found = conversion.verify(feeds=args.feed, tolerance=args.tolerance)
+    if args.json:
+        summary = {"inputs": conversion.inputs, "outputs": conversion.outputs, "nodes": conversion.node_count}
+        details = {"opset": conversion.opset, "files": [*map(str, conversion.files)], "seconds": seconds}
+        _print_json(summary | details | {"verification": None if found is None else found.to_json()})
+    elif found is not None:
+        reports.show_verification(found)
+    return int(found is not None and not found.ok)
+
+
+def inspect(args: Namespace) -> int:
+    with progress_display() as progress:
+        inspection = tfport.inspect(_source(args), **_options(args, progress))
+    _print_json(inspection.to_json()) if args.json else reports.show_inspection(inspection)
+    return 0
+
+
+def verify(args: Namespace) -> int:
+    with progress_display() as progress:
+        options = _options(args, progress)
+        found = tfport.verify(_source(args), args.onnx, feeds=args.feed, tolerance=args.tolerance, **options)
+    _print_json(found.to_json()) if args.json else reports.show_verification(found)
+    return int(not found.ok)
+
+
+def dump(args: Namespace) -> int:
+    with progress_display() as progress:
+        graph = tfport.load(_source(args), stage=args.stage, **_options(args, progress))
+    weights = not sys.stdout.isatty() if args.weights is None else args.weights
+    sys.stdout.buffer.write(
+        (ir.to_dot(graph) if args.notation == "dot" else ir.to_text(graph, weights=weights)).encode()
+    )
+    return 0
+
+
+def ops(args: Namespace) -> int:
+    load_plugins()
+    limits = {op: registry[op].limits for op in sorted(registry)}
+    if args.json:
+        _print_json({op: {"limits": text or None} for op, text in limits.items()})
+    else:
+        table(("op", "limits"), limits.items())
+        say(f"\n{len(limits)} ops")
+    return 0
+
+
+def knobs(args: Namespace) -> int:
+    values = read_knobs(_pairs("--knob", args.knob, "="))
+    rows = [(knob.name, knob.variable, knob.default, values[knob.name], knob.doc) for knob in values.table]
+    header = ("name", "variable", "default", "value", "meaning")
+    if args.json:
+        _print_json({row[0]: dict(zip(header[1:], row[1:], strict=True)) for row in rows})
+    else:
+        table(header, ([("on" if x else "off") if isinstance(x, bool) else x for x in row] for row in rows))
+    return 0
+
+
+def _print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def _pairs(flag: str, items: list[str], separator: str, default: str | None = None) -> dict[str, str]:
+    pairs = {}
+    for item in (part for text in items for part in as_list(text)):
+        name, found, value = item.partition(separator)
+        if not name or not (found or default is not None):
+            raise UsageError(f"{flag} {item!r} lacks its value; write NAME{separator}VALUE")
+        pairs[name] = value if found else default or ""
+    return pairs
+
+
+def _options(args: Namespace, progress: Progress | None) -> Options:
+    versions = _pairs("--extra_opset", as_list(args.extra_opset), ":")
+    if not all(version.isdecimal() for version in versions.values()):
+        raise UsageError(f"--extra_opset is {args.extra_opset!r}; expected DOMAIN:VERSION, as in ai.onnx.contrib:1")
+    same_name = {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
+    return cast(Options, {name: value for name, value in same_name.items() if value is not None}) | {
+        "knobs": _pairs("--knob", args.knob, "="),
+        "custom_ops": _pairs("--custom-ops", as_list(args.custom_ops), ":", default=""),
+        "extra_opsets": {domain: int(version) for domain, version in versions.items()},
+        "progress": progress,
+        "explain": (lambda note: say(f"note: {note}", sys.stderr)) if args.verbose else None,
+    }
+
+
+def _source(args: Namespace) -> Any:
+    """The model's path; only two flags of tf2onnx's need TensorFlow to open it."""
+    if not args.load_op_libraries and args.concrete_function is None:
+        return args.model
+    from tfport.sources import import_extra
+
+    tf = import_extra("tensorflow", "--load_op_libraries or --concrete_function")
+    try:
+        for path in as_list(args.load_op_libraries):
+            tf.load_op_library(path)
+        if args.concrete_function is None:
+            return args.model
+        loaded = tf.saved_model.load(args.model, tags=as_list(args.tag) or None)
+    except (tf.errors.OpError, OSError) as error:
+        raise ir.InvalidModelError(f"TensorFlow cannot load that: {error}") from error
+    functions = getattr(getattr(loaded, "__call__", None), "concrete_functions", [])  # noqa: B004
+    if not 0 <= args.concrete_function < len(functions):
+        raise UsageError(f"--concrete_function is {args.concrete_function}, but __call__ has {len(functions)} traces")
+    args.owner, args.format, args.tag, args.signature_def = loaded, None, None, None  # `loaded` owns the variables
+    return functions[args.concrete_function]

@@ -1,0 +1,47 @@
+"""The keyword arguments that `convert`, `load`, `inspect` and `verify` share. docs/usage.md explains each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+Names: TypeAlias = str | Sequence[str]
+"""Separated by commas, or in a list."""
+
+Progress: TypeAlias = Callable[[str, int, int | None], None]
+"""Hears a stage's name, the work done in it, and the total if that is known."""
+
+
+class Options(TypedDict, total=False):
+    # What to read
+    format: str | None
+    tag: str | None
+    signature_def: str | None
+    input_signature: Any
+    safe_mode: bool
+    # Inputs and outputs
+    inputs: Names | None
+    outputs: Names | None
+    use_default: Names
+    ignore_default: Names
+    rename_inputs: Names | None
+    rename_outputs: Names | None
+    use_graph_names: bool
+    inputs_as_nchw: Names
+    outputs_as_nchw: Names
+    expose_state: bool
+    # What to write
+    opset: int | None
+    extra_opsets: Mapping[str, int] | None
+    custom_ops: Mapping[str, str] | None
+    fp16: bool
+    knobs: Mapping[str, object] | None
+    # What to report
+    progress: Progress | None
+    explain: Callable[[str], None] | None
+
+
+def as_list(names: Names | None) -> list[str]:
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return list(names or ())

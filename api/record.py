@@ -1,0 +1,55 @@
+"""What an ONNX file of ours says about its making, so that `verify` needs no flags repeated."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, cast
+
+import onnx
+
+from tfport.ir import InvalidModelError
+from tfport.job import Job
+from tfport.options import Options
+
+_KEY = "tfport.options"
+_PLAIN = ("tag", "signature_def", "expose_state", "fp16", "custom_ops", "extra_opsets")
+_RECORDED = (
+    *_PLAIN,
+    "inputs",
+    "outputs",
+    "rename_inputs",
+    "rename_outputs",
+    "inputs_as_nchw",
+    "outputs_as_nchw",
+    "knobs",
+)
+
+
+def write_record(job: Job, proto: onnx.ModelProto) -> None:
+    """Only what bears on the result, and in one spelling: equal conversions give equal bytes."""
+    options: dict[str, Any] = dict(job.options)
+    inputs, outputs = job.signature.inputs or (), job.signature.outputs or ()
+    record = {name: options.get(name) for name in _PLAIN} | {
+        "inputs": [f"{e.tensor}{'' if e.shape is None else e.shape}" for e in inputs],
+        "outputs": [f"{e.tensor}{'' if e.shape is None else e.shape}" for e in outputs],
+        "rename_inputs": [value.name for value in proto.graph.input[: len(inputs)]],
+        "rename_outputs": [value.name for value in proto.graph.output[: len(outputs)]],
+        "inputs_as_nchw": job.as_nchw("inputs_as_nchw"),
+        "outputs_as_nchw": job.as_nchw("outputs_as_nchw"),
+        "knobs": {knob.name: False for knob in job.knobs.table if knob.default and not job.knobs[knob.name]},
+    }
+    text = json.dumps({name: value for name, value in record.items() if value}, sort_keys=True, separators=(",", ":"))
+    proto.metadata_props.add(key=_KEY, value=text)
+
+
+def read_record(proto: onnx.ModelProto) -> Options | None:
+    """The options of the conversion; None for another converter's file."""
+    text = next((entry.value for entry in proto.metadata_props if entry.key == _KEY), None)
+    if text is None:
+        return None
+    try:
+        options = {name: value for name, value in json.loads(text).items() if name in _RECORDED}
+    except (ValueError, AttributeError) as error:
+        raise InvalidModelError(f"the ONNX file's metadata {_KEY} is damaged: {error}") from error
+    opset = next((entry.version for entry in proto.opset_import if not entry.domain), None)
+    return cast(Options, options | {"opset": opset})
