@@ -1,0 +1,49 @@
+# Each target sets up its own environment. Only Python 3.11+ and make are needed.
+PYTHON ?= python3
+PACKAGES := api converter importer ir knobs passes
+# The editable install links each file, so it is repeated when files come or go.
+FILES := $(shell find $(PACKAGES) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
+INSTALL = -m pip install --quiet --config-settings editable_mode=strict --editable
+DEV := .venv/bin
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test test-long lint generate benchmark clean
+
+demo: .venv-demo/installed-$(FILES)
+	.venv-demo/bin/tfport convert testdata/lenet/lenet.pb -o build/lenet.onnx
+	.venv-demo/bin/python examples/classify_digits.py
+
+test: .venv/installed-$(FILES)
+	$(DEV)/python -m pytest -q --numprocesses auto --maxprocesses 4
+
+test-long: .venv/installed-$(FILES)
+	$(DEV)/python -m pytest -q --numprocesses auto --maxprocesses 4 --long
+
+lint: .venv/installed-$(FILES)
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy --strict -p tfport
+	$(DEV)/python scripts/check_imports.py
+
+generate: .venv/installed-$(FILES)
+	$(DEV)/python scripts/generate_schema.py
+	$(DEV)/python scripts/generate_kernels.py
+	$(DEV)/python scripts/generate_goldens.py
+	$(DEV)/python scripts/generate_docs.py
+
+benchmark: .venv/installed-$(FILES)
+	$(DEV)/python benchmarks/run.py
+
+.venv-demo/installed-$(FILES): pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python $(INSTALL) .
+	touch $@
+
+.venv/installed-$(FILES): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(DEV)/python $(INSTALL) '.[dev]'
+	touch $@
+
+clean:
+	rm -rf .venv .venv-demo build dist tfport.egg-info
