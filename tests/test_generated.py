@@ -1,0 +1,47 @@
+"""Files that scripts write are current. `make generate` rewrites them."""
+
+import pytest
+
+from support.graphs import ROOT, script
+from tfport.converter import MAX_OPSET
+
+
+@pytest.mark.parametrize("name", ["descriptors.binpb", "ops.binpb"])
+def test_schema(name):
+    generator = script("generate_schema")
+    assert (generator.FOLDER / name).read_bytes() == generator.FILES[name]()
+
+
+def test_kernels():
+    generator = script("generate_kernels")
+    assert generator.TARGET.read_text(encoding="utf-8") == generator.kernels()
+
+
+@pytest.mark.parametrize("name, function", [("generate_goldens", "goldens"), ("generate_docs", "pages")])
+def test_texts(name, function):
+    texts = getattr(script(name), function)()
+    assert texts
+    for path, text in texts.items():
+        assert path.read_text(encoding="utf-8") == text, path
+
+
+def test_the_newest_opset_is_the_newest_that_onnx_runtime_loads():
+    import onnx
+
+    from support.runtime import session
+
+    def load(opset):
+        text = f'<ir_version: 10, opset_import: ["": {opset}]> g (float[1] x) => (float[1] y) {{ y = Relu(x) }}'
+        return session(onnx.parser.parse_model(text).SerializeToString())
+
+    load(MAX_OPSET)
+    with pytest.raises(Exception, match="[Oo]pset"):
+        load(MAX_OPSET + 1)
+
+
+def test_the_import_check_sees_violations(tmp_path):
+    (tmp_path / "passes").mkdir()
+    (tmp_path / "passes" / "rule.py").write_text("from tfport import importer, ir\nimport onnx\n")
+    check = script("check_imports").violations
+    assert len(list(check(tmp_path))) == 2
+    assert not list(check(ROOT))
