@@ -33,9 +33,9 @@ def _is_linear(op: Op) -> bool:
     """Whether the op treats the real and the imaginary parts alike, and apart."""
     if isinstance(op, ops.Reduce):
         return op.kind in ("sum", "mean")
-    if isinstance(op, ops.ScatterND):
-        return op.combine in ("replace", "add")
-    return op.moves_data or isinstance(op, _LINEAR) or op.mnemonic in lists.__all__
+    if isinstance(op, ops.ScatterRows):
+        return op.combine in ("last", "sum")
+    return op.moves_data or isinstance(op, (*_LINEAR, ops.ScatterND)) or op.mnemonic in lists.__all__
 
 
 class _Rewriter:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfport.converter.out import Out, Ref
 from tfport.converter.registry import emitter
-from tfport.ir import Op, Value, ops
+from tfport.ir import DType, Node, Op, Value, dims, ops
 
 
 def spread(out: Out, vector: Value, axes: Sequence[int], rank: int, fill: int) -> Ref:
@@ -37,10 +37,26 @@ def shape_of(out: Out, op: Op, x: Value) -> Ref:
     return out.node("Shape", x)
 
 
-@emitter(ops.Reshape)
-def reshape(out: Out, op: ops.Reshape, x: Value, shape: Value) -> Ref:
-    may_hold_zero = not op.zero_copies and (shape.const is None or 0 in shape.const)
-    return out.node("Reshape", x, shape, allowzero=1 if may_hold_zero and out.opset >= 14 else None)
+def _may_copy_zeros(node: Node) -> bool:
+    """Whether ONNX's default, by which a 0 keeps the operand's size, gives the right shape."""
+    x, shape = node.inputs
+    if node.op.zero_copies or shape.shape.static is None:
+        return bool(node.op.zero_copies)
+    sizes, old = shape.as_dims(), x.shape.dims if x.shape.is_ranked else ()
+    risks = [axis for axis, size in enumerate(sizes) if not dims.differ(size, 0)]
+    return not risks or (all(map(dims.is_nonnegative, sizes)) and all(old[a : a + 1] == (sizes[a],) for a in risks))
+
+
+def _may_allow_zeros(node: Node) -> bool:
+    """ONNX's checker rejects a real zero beside a -1."""
+    shape = node.inputs[1]
+    return shape.shape.static is None or not {0, -1} <= set(shape.as_dims())
+
+
+@emitter(ops.Reshape, since=14, when=_may_allow_zeros)
+@emitter(ops.Reshape, when=_may_copy_zeros)
+def reshape(out: Out, op: Op, x: Value, shape: Value) -> Ref:
+    return out.node("Reshape", x, shape, allowzero=None if _may_copy_zeros(out.source) else 1)
 
 
 @emitter(ops.Transpose, ops.FeatureEncode, ops.FeatureDecode, ops.FilterEncode, ops.BiasEncode)
@@ -73,7 +89,7 @@ def tile(out: Out, op: ops.Tile, x: Value, repeats: Value) -> Ref:
     return out.node("Tile", x, spread(out, repeats, op.axes, x.rank, 1)) if op.axes else out.ref(x)
 
 
-@emitter(ops.Pad)
+@emitter(ops.Pad, when=lambda node: node.output.dtype is not DType.STRING)
 def pad(out: Out, op: ops.Pad, x: Value, before: Value, after: Value, fill: Value | None = None) -> Ref:
     if not op.axes:
         return out.ref(x)
@@ -81,6 +97,10 @@ def pad(out: Out, op: ops.Pad, x: Value, before: Value, after: Value, fill: Valu
     return out.node("Pad", x, pads, fill, mode=op.mode)
 
 
-@emitter(ops.Range)
+@emitter(ops.Range, when=lambda node: node.output.dtype.is_integer)
 def range_(out: Out, op: Op, start: Value, limit: Value, step: Value) -> Ref:
-    return out.node("Range", start, limit, step)
+    result = out.node("Range", start, limit, step)
+    if all(dims.is_nonnegative(bound.as_dims()[0]) for bound in (start, limit)):
+        return result
+    # ONNX Runtime would turn a Gather of this Range into a Slice, which counts negative bounds from the end.
+    return out.node("Reshape", result, [-1])

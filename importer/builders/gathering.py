@@ -3,35 +3,57 @@
 from __future__ import annotations
 
 from tfport.importer.builder import Results, registry
+from tfport.importer.builders.operands import along_axis
 from tfport.importer.context import GraphBuilderContext
 from tfport.importer.resources import name_of
 from tfport.importer.tf_node import TFNode
-from tfport.ir import DType, Graph, Value, fn
+from tfport.ir import DType, Graph, Shape, Value, fn, ops
 
 
-@registry.lowering("Gather", "GatherV2", limits="a constant axis")
+@registry.lowering("Gather", "GatherV2")
 def gather(g: Graph, node: TFNode, x: Value, indices: Value, axis: Value | None = None) -> Results:
     batch_dims = node.attr("batch_dims", 0)
     if batch_dims < 0:
         batch_dims += indices.rank
-    along = batch_dims if axis is None else fn.normal_axis(x, node.integer(axis, "the axis"))
+    if axis is None:
+        return _gather(node, x, indices, batch_dims, batch_dims)
+    choices = range(batch_dims, x.rank) if x.shape.is_ranked else None
+    return along_axis(node, x, axis, lambda along: [_gather(node, x, indices, along, batch_dims)], choices)
+
+
+def _gather(node: TFNode, x: Value, indices: Value, axis: int, batch_dims: int) -> Value:
     if not batch_dims:
-        return fn.gather(x, indices, along)
-    if not 0 < batch_dims <= min(along, indices.rank):
-        raise node.invalid(f"batch_dims is {node.attr('batch_dims')}, with axis {along} and indices {indices.shape}")
-    if along == batch_dims == x.rank - 1 == indices.rank - 1:
-        return fn.gather_elements(x, indices, along)
-    picked = fn.gather_nd(fn.moveaxis(x, along, batch_dims), fn.unsqueeze(indices, -1), batch_dims)
-    if along == batch_dims:
+        return fn.gather(x, indices, axis)
+    if not 0 < batch_dims <= min(axis, indices.rank) or not Shape(x.shape[:batch_dims]).admits(
+        Shape(indices.shape[:batch_dims])
+    ):
+        raise node.invalid(f"batch_dims {batch_dims} and axis {axis} do not suit shapes {x.shape} and {indices.shape}")
+    if axis == batch_dims == x.rank - 1 == indices.rank - 1:
+        return fn.gather_elements(x, indices, axis)
+    picked = fn.gather_nd(fn.moveaxis(x, axis, batch_dims), fn.unsqueeze(indices, -1), batch_dims)
+    if axis == batch_dims:
         return picked
-    skipped = range(indices.rank, indices.rank + along - batch_dims)
+    skipped = range(indices.rank, indices.rank + axis - batch_dims)
     order = [*range(batch_dims), *skipped, *range(batch_dims, indices.rank), *range(skipped.stop, picked.rank)]
     return fn.transpose(picked, order)
 
 
+def rows_within(node: TFNode, x: Value, indices: Value) -> Value | None:
+    """Which rows of coordinates lie within `x`; None unless the node tolerates others."""
+    if node.attr("bad_indices_policy", "") != "IGNORE":
+        return None
+    indices, limits = fn.cast(indices, DType.I64), fn.slice_axis(fn.shape_of(x), 0, 0, ops.GatherND.depth(indices))
+    return fn.reduce("min", (indices >= 0) & (indices < limits), -1)
+
+
 @registry.lowering("GatherNd", limits="the last size of the indices must be known")
 def gather_nd(g: Graph, node: TFNode, x: Value, indices: Value) -> Results:
-    return fn.gather_nd(x, indices)
+    if indices.shape.is_ranked and ops.GatherND.depth(indices) == 0:
+        return fn.broadcast_to(x, [*fn.sizes(indices)[:-1], fn.shape_of(x)])
+    if (inside := rows_within(node, x, indices)) is None:
+        return fn.gather_nd(x, indices)
+    picked = fn.gather_nd(x, fn.where(fn.unsqueeze(inside, -1), indices, 0))
+    return fn.where(fn.unsqueeze(inside, range(inside.rank, picked.rank)), picked, fn.full(g, [], 0, x.dtype))
 
 
 @registry.lowering("ResourceGather", "ResourceGatherNd", needs_context=True)
@@ -42,8 +64,7 @@ def resource_gather(context: GraphBuilderContext, node: TFNode, variable: Value,
 
 @registry.lowering("Where")
 def where(g: Graph, node: TFNode, condition: Value) -> Results:
-    mask = condition if condition.dtype is DType.BOOL else fn.not_equal(condition, 0)
-    return fn.nonzero(mask) if mask.rank else fn.slice_axis(fn.nonzero(fn.flatten(mask)), 1, 0, 0)
+    return fn.nonzero(condition if condition.dtype is DType.BOOL else fn.not_equal(condition, 0))
 
 
 @registry.lowering("OneHot", ranks=(None, 0, 0, 0))
@@ -59,4 +80,15 @@ def one_hot(g: Graph, node: TFNode, indices: Value, depth: Value, on: Value, off
 
 @registry.lowering("InvertPermutation", ranks=(1,))
 def invert_permutation(g: Graph, node: TFNode, perm: Value) -> Results:
-    return fn.scatter_nd(perm, fn.unsqueeze(perm, 1), fn.cast(fn.arange(g, fn.dim(perm, 0)), perm.dtype))
+    return fn.put_rows(perm, perm, fn.cast_like(fn.row_numbers(perm), perm))
+
+
+@registry.lowering("UnravelIndex", ranks=(None, 1))
+def unravel_index(g: Graph, node: TFNode, flat: Value, shape: Value) -> Results:
+    return fn.cast_like(fn.unravel_index(fn.cast(flat, DType.I64), fn.elements(shape), 0), flat)
+
+
+@registry.lowering("DynamicPartition")
+def dynamic_partition(g: Graph, node: TFNode, x: Value, partitions: Value) -> Results:
+    rows, ids = fn.merge_axes(x, 0, partitions.rank), fn.flatten(partitions)
+    return [fn.gather(rows, fn.positions(fn.equal(ids, part))) for part in range(node.attr("num_partitions"))]

@@ -71,4 +71,4 @@ def histogram(g: Graph, node: TFNode, x: Value, bounds: Value, bins: Value) -> R
     offsets = fn.maximum(fn.cast(fn.flatten(x), DType.F64), low) - low
     places = fn.cast(fn.minimum(offsets / (high / count - low / count), count - 1), DType.I64)
     dtype = node.attr("dtype")
-    return fn.scatter_nd(fn.full(g, [bins], 0, dtype), fn.unsqueeze(places, 1), fn.full_like(places, 1, dtype), "add")
+    return fn.count_ids(places, bins, dtype)

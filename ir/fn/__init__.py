@@ -2,4 +2,5 @@
 
 from tfport.ir.fn.control import *
 from tfport.ir.fn.math import *
+from tfport.ir.fn.segments import *
 from tfport.ir.fn.shapes import *

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -15,10 +17,10 @@ from tfport.ir.ops.elementwise import Cast
 from tfport.ir.ops.indexing import END
 
 __all__ = [
-    "Size", "Sizes", "arange", "broadcast_to", "cast", "concat", "dim", "flatten", "full", "full_like", "gather",
-    "gather_elements", "gather_nd", "moveaxis", "nonzero", "normal_axes", "normal_axis", "pad", "reshape", "reverse",
-    "scatter_nd", "shape_of", "size", "sizes", "slice_axes", "slice_axis", "split", "squeeze", "stack", "tile",
-    "transpose", "unsqueeze", "unstack", "vector",
+    "Size", "Sizes", "arange", "broadcast_to", "cast", "concat", "dim", "elements", "flatten", "full", "full_like",
+    "gather", "gather_elements", "gather_nd", "merge_axes", "moveaxis", "nonzero", "normal_axes", "normal_axis", "pad",
+    "reshape", "reverse", "shape_of", "size", "sizes", "slice_axes", "slice_axis", "split", "squeeze", "stack", "tile",
+    "transpose", "unsqueeze", "unstack", "vector", "with_rank",
 ]  # fmt: skip
 
 Size: TypeAlias = int | Value
@@ -79,6 +81,14 @@ def sizes(x: Value) -> list[Size]:
     return [size if isinstance(size, int) else gather(shape, axis) for axis, size in enumerate(x.shape)]
 
 
+def elements(vector: Value) -> list[Size]:
+    """The elements of an integer vector of known length: integers where they are known, else int64 scalars."""
+    known = vector.as_dims()
+    if not all(isinstance(item, int) for item in known):
+        vector = cast(vector, DType.I64)
+    return [item if isinstance(item, int) else gather(vector, index) for index, item in enumerate(known)]
+
+
 def size(x: Value) -> Size:
     """The number of elements."""
     if isinstance(known := x.shape.size, int):
@@ -92,6 +102,23 @@ def reshape(x: Value, shape: Sizes) -> Value:
 
 def flatten(x: Value) -> Value:
     return x if x.shape.is_ranked and x.rank == 1 else reshape(x, [-1])
+
+
+def merge_axes(x: Value, start: int, stop: int) -> Value:
+    """The axes from `start` up to `stop` as one, which has size 1 if there are none."""
+    if stop - start <= 1:
+        return x if stop > start else unsqueeze(x, start)
+    old = sizes(x)
+    return reshape(x, [*old[:start], reduce(operator.mul, old[start:stop]), *old[stop:]])
+
+
+def with_rank(x: Value, rank: int) -> Value:
+    """`x`, which an op demands to have this rank."""
+    if not x.shape.is_ranked:
+        return reshape(x, reshape(shape_of(x), [rank]))
+    if x.rank != rank:
+        raise InvalidModelError(f"an operand has shape {x.shape}; expected rank {rank}")
+    return x
 
 
 def transpose(x: Value, perm: Iterable[int]) -> Value:
@@ -121,7 +148,8 @@ def concat(parts: Sequence[Value], axis: int = 0) -> Value:
 
 
 def stack(parts: Sequence[Value], axis: int = 0) -> Value:
-    return concat([unsqueeze(part, axis) for part in parts], axis)
+    along = normal_axis(next((part for part in parts if part.shape.is_ranked), parts[0]), axis, extra=1)
+    return concat([unsqueeze(part, along) for part in parts], along)
 
 
 def split(x: Value, lengths: Sizes, axis: int = 0) -> tuple[Value, ...]:
@@ -136,8 +164,13 @@ def broadcast_to(x: Value, shape: Sizes) -> Value:
     return x.graph.emit(shaping.Broadcast(), x, vector(x.graph, shape))
 
 
+def _filler(g: Graph, fill: Any, dtype: DType) -> Value:
+    """The zero of strings is the empty one."""
+    return g.as_value("" if dtype is DType.STRING and isinstance(fill, int) and not fill else fill, dtype)
+
+
 def full(g: Graph, shape: Sizes, fill: Any, dtype: DType) -> Value:
-    return broadcast_to(g.as_value(fill, dtype), shape)
+    return broadcast_to(_filler(g, fill, dtype), shape)
 
 
 def full_like(x: Value, fill: Any, dtype: DType | None = None) -> Value:
@@ -158,7 +191,7 @@ def pad(
     x: Value, before: Sizes, after: Sizes, axes: Iterable[int] | None = None, *, fill: Any = 0, mode: str = "constant"
 ) -> Value:
     g, chosen = x.graph, normal_axes(x, range(x.rank) if axes is None else axes)
-    operands = [vector(g, before), vector(g, after), *([g.as_value(fill, x.dtype)] if mode == "constant" else [])]
+    operands = [vector(g, before), vector(g, after), *([_filler(g, fill, x.dtype)] if mode == "constant" else [])]
     return g.emit(shaping.Pad(chosen, mode), x, *operands)
 
 
@@ -192,10 +225,6 @@ def gather_elements(x: Value, indices: Any, axis: int) -> Value:
 
 def gather_nd(x: Value, indices: Any, batch_dims: int = 0) -> Value:
     return x.graph.emit(indexing.GatherND(batch_dims), x, _indices(x, indices))
-
-
-def scatter_nd(x: Value, indices: Any, updates: Value, combine: str = "replace") -> Value:
-    return x.graph.emit(indexing.ScatterND(combine), x, _indices(x, indices), updates)
 
 
 def nonzero(mask: Value) -> Value:

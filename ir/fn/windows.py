@@ -108,5 +108,5 @@ def positions(x: Value) -> Value:
 def add_at(like: Value, places: Value, updates: Value) -> Value:
     """Zeros in the shape of `like`, with each update added at its place in the flattened result."""
     zeros = fn.full(like.graph, [fn.size(like)], 0, updates.dtype)
-    sums = fn.scatter_nd(zeros, fn.unsqueeze(fn.flatten(places), 1), fn.flatten(updates), "add")
+    sums = fn.scatter_nd(zeros, fn.unsqueeze(fn.flatten(places), 1), fn.flatten(updates), "sum")
     return fn.reshape(sums, fn.shape_of(like))

@@ -17,7 +17,9 @@ from tfport.ir.shape import Shape, TensorType
 if TYPE_CHECKING:
     from tfport.ir.node import Value
 
-__all__ = ["END", "Gather", "GatherElements", "GatherND", "NonZero", "ReverseSequence", "ScatterND", "Slice"]
+__all__ = [
+    "END", "Gather", "GatherElements", "GatherND", "NonZero", "ReverseSequence", "ScatterND", "Slice", "Triangle",
+]  # fmt: skip
 
 END = 2**63 - 1  # as a slice's stop: past the last element, or when negated, before the first
 
@@ -73,11 +75,16 @@ def _check_indices(indices: Value) -> None:
     require(indices.dtype in (DType.I32, DType.I64), f"indices are {indices.dtype}; expected an integer type")
 
 
-def _index_depth(indices: Value) -> int:
-    depth = indices.shape[-1] if indices.rank else 0
-    if not isinstance(depth, int):
-        raise UnsupportedError("the last dimension of the indices is unknown; give the inputs' shapes")
-    return depth
+class ByCoordinates(Op, abstract=True):
+    """The last axis of the op's indices holds coordinates."""
+
+    @staticmethod
+    def depth(indices: Value) -> int:
+        _check_indices(indices)
+        require(indices.rank, "the indices are a scalar; expected rank 1 or more")
+        if not isinstance(depth := indices.shape[-1], int):
+            raise UnsupportedError("the last dimension of the indices is unknown; give the inputs' shapes")
+        return depth
 
 
 class Gather(Op):
@@ -96,6 +103,15 @@ class Gather(Op):
     def evaluate(self, x: Array, indices: Array) -> Any:
         return np.asarray(np.take(x, indices, self.axis), x.dtype)
 
+    def expand(self, x: Value, indices: Value) -> Value:
+        from tfport.ir import fn
+
+        picked = fn.gather_nd(fn.moveaxis(x, self.axis, 0) if self.axis else x, fn.unsqueeze(indices, -1))
+        if not self.axis:
+            return picked
+        before = range(indices.rank, indices.rank + self.axis)
+        return fn.transpose(picked, [*before, *range(indices.rank), *range(before.stop, picked.rank)])
+
 
 class GatherElements(Op):
     """NumPy's `take_along_axis`, for indices that match `x` on every other axis."""
@@ -112,45 +128,61 @@ class GatherElements(Op):
         return np.take_along_axis(x, indices, self.axis)
 
 
-class GatherND(Op):
+class GatherND(ByCoordinates):
     """Each row of `indices` picks a slice of `x`, after `batch_dims` axes that both share."""
 
     batch_dims: int = 0
     data_operands, moves_data = 1, True
 
     def infer(self, x: Value, indices: Value) -> TensorType:
-        _check_indices(indices)
-        used = self.batch_dims + _index_depth(indices)
+        if not (x.shape.is_ranked and indices.shape.is_ranked):
+            return x.type.with_shape(Shape(None))
+        used = self.batch_dims + self.depth(indices)
         require(used <= x.rank, f"indices of shape {indices.shape} do not suit a tensor of shape {x.shape}")
         return x.type.with_shape([*indices.shape[:-1], *x.shape[used:]])
 
     def evaluate(self, x: Array, indices: Array) -> Any:
         batches = np.indices(indices.shape[:-1], sparse=True)[: self.batch_dims]
-        return np.asarray(x[(*batches, *np.moveaxis(indices, -1, 0))], x.dtype)
+        picked = np.asarray(x[(*batches, *np.moveaxis(indices, -1, 0))], x.dtype)
+        return np.broadcast_to(picked, indices.shape[:-1] + x.shape[self.batch_dims + indices.shape[-1] :])
 
 
-_COMBINERS: dict[str, Any] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
-
-
-class ScatterND(Op):
-    """`x` with the slices that the rows of `indices` pick replaced by `updates`, or combined with them.
-
-    `combine` is "replace", "add", "mul", "max" or "min". With "replace", indices must not repeat.
-    """
-
-    combine: str = "replace"
+class ScatterND(ByCoordinates):
+    """`x` with the slices that the rows of `indices` pick set to `updates`. Repeated rows have equal updates."""
 
     def infer(self, x: Value, indices: Value, updates: Value) -> TensorType:
-        _check_indices(indices)
+        if x.shape.is_ranked:
+            expected = GatherND().infer(x, indices).shape
+            require(updates.shape.admits(expected), f"the updates have shape {updates.shape}; expected {expected}")
         return TensorType(common_dtype(x, updates), x.shape)
 
     def evaluate(self, x: Array, indices: Array, updates: Array) -> Array:
-        result, index = x.copy(), tuple(np.moveaxis(indices, -1, 0))
-        if self.combine == "replace":
-            result[index] = updates
-        else:
-            _COMBINERS[self.combine].at(result, index, updates)
+        result = x.copy()
+        result[(*np.moveaxis(indices, -1, 0), ...)] = updates
         return result
+
+    def evaluate_symbolic(self, x: Value, indices: Value, updates: Value) -> Array | None:
+        if indices.const is None or (old := x.symbolic()) is None or (new := updates.symbolic()) is None:
+            return None
+        return self.evaluate(old, indices.const, new)
+
+
+class Triangle(Op):
+    """Matrices with zeros below diagonal `k` if `upper`, else above it. `k` is an int64 scalar."""
+
+    upper: bool
+    data_operands = 1
+
+    def infer(self, x: Value, k: Value) -> TensorType:
+        require(x.rank >= 2, f"the operand has shape {x.shape}; expected rank 2 or more")
+        return x.type
+
+    def expand(self, x: Value, k: Value) -> Value:
+        from tfport.ir import fn
+
+        rows, columns = (fn.arange(x.graph, fn.dim(x, axis)) for axis in (-2, -1))
+        edge = fn.unsqueeze(rows + k, 1)
+        return fn.where(columns >= edge if self.upper else columns <= edge, x, fn.full(x.graph, [], 0, x.dtype))
 
 
 class NonZero(Op):

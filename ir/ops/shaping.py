@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +29,14 @@ def sizes_in(operand: Value) -> list[Dim]:
     return operand.as_dims()
 
 
+def amounts_in(operand: Value, axes: tuple[int, ...]) -> list[Dim]:
+    """The elements of an operand that holds a natural number for each of `axes`."""
+    amounts = sizes_in(operand) if has_known_length(operand) else list(Shape.of_rank(len(axes)))
+    if len(amounts) != len(axes) or any(isinstance(amount, int) and amount < 0 for amount in amounts):
+        require(False, f"the amounts are {amounts}; expected {len(axes)}, and none negative")
+    return amounts
+
+
 def has_known_length(operand: Value) -> bool:
     return operand.shape.static is not None
 
@@ -42,8 +52,16 @@ class ShapeOf(Op):
         return np.array(x.shape.dims, object) if x.shape.is_ranked else None
 
 
+def _beside_zero(old: Sequence[int], new: Sequence[Any]) -> list[Any]:
+    """The sizes `new`, of which one is zero, with any -1 worked out."""
+    return [math.prod(filter(None, old)) // -math.prod(filter(None, new)) if size == -1 else size for size in new]
+
+
 class Reshape(Op):
-    """One size may be -1, for the rest. A 0 is a real zero, unless `zero_copies`: then it keeps the input's size."""
+    """One size may be -1, for the rest. A 0 is a real zero, unless `zero_copies`: then it keeps the input's size.
+
+    Beside a zero, -1 stands for the rest of the sizes that are not zero, as in TensorFlow.
+    """
 
     zero_copies: bool = False
     data_operands, moves_data = 1, True
@@ -57,6 +75,8 @@ class Reshape(Op):
             sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(sizes)]
         open_axes = [i for i, d in enumerate(sizes) if d == -1 or any(atom.signed for atom in dims.symbols(d))]
         rest = dims.product(size for axis, size in enumerate(sizes) if axis not in open_axes)
+        if rest == 0 and x.shape.static is not None and all(isinstance(size, int) for size in sizes):
+            sizes, open_axes = _beside_zero(x.shape.static, sizes), []
         for axis in open_axes:
             sizes[axis] = x.shape.size // rest if len(open_axes) == 1 and rest != 0 else dims.fresh()
         result = Shape(sizes)
@@ -65,7 +85,25 @@ class Reshape(Op):
         return x.type.with_shape(result)
 
     def evaluate(self, x: Array, shape: Array) -> Array:
-        return x.reshape([x.shape[i] if self.zero_copies and size == 0 else size for i, size in enumerate(shape)])
+        sizes = [x.shape[axis] if self.zero_copies and size == 0 else int(size) for axis, size in enumerate(shape)]
+        return x.reshape(_beside_zero(x.shape, sizes) if 0 in sizes else sizes)
+
+    def expand(self, x: Value, shape: Value) -> Value:
+        """Without real zeros: the first comes from a -1, and the others from broadcasting a 1."""
+        from tfport.ir import fn
+
+        g, result = x.graph, self.infer(x, shape).shape
+        if result.is_ranked:
+            known = [size if isinstance(size, int) and size else -1 for size in result]
+            if known.count(-1) <= 1:
+                return g.emit(Reshape(zero_copies=True), x, fn.vector(g, known))
+        old = fn.shape_of(x)
+        counted = fn.maximum(old, fn.cast(fn.reduce("min", shape * shape) < 1, DType.I64))
+        rest = fn.reduce("prod", counted) / fn.reduce("prod", fn.maximum(shape, 1))
+        shape = fn.where(shape < 0, rest, shape)
+        is_zero = fn.cast(shape < 1, DType.I64)
+        opens = is_zero * fn.cast(fn.cumsum(is_zero) < 2, DType.I64)
+        return fn.broadcast_to(g.emit(Reshape(zero_copies=True), x, shape + is_zero - 2 * opens), shape)
 
 
 class Permutation(Op, abstract=True):
@@ -194,7 +232,7 @@ class Tile(Op):
 
     def infer(self, x: Value, repeats: Value) -> TensorType:
         check_axes(x, self.axes)
-        sizes = [x.shape[axis] * count for axis, count in zip(self.axes, sizes_in(repeats), strict=True)]
+        sizes = [x.shape[axis] * count for axis, count in zip(self.axes, amounts_in(repeats, self.axes), strict=True)]
         return x.type.with_shape(x.shape.with_dims(self.axes, sizes))
 
     def evaluate(self, x: Array, repeats: Array) -> Array:
@@ -219,14 +257,40 @@ class Pad(Op):
     def infer(self, x: Value, before: Value, after: Value, fill: Value | None = None) -> TensorType:
         check_axes(x, self.axes)
         require((fill is not None) == (self.mode == "constant"), "only constant padding takes a fill value")
-        amounts = zip(self.axes, sizes_in(before), sizes_in(after), strict=True)
+        amounts = zip(self.axes, amounts_in(before, self.axes), amounts_in(after, self.axes), strict=True)
         return x.type.with_shape(x.shape.with_dims(self.axes, [x.shape[axis] + a + b for axis, a, b in amounts]))
 
     def evaluate(self, x: Array, before: Array, after: Array, fill: Array | None = None) -> Any:
         widths = np.zeros((x.ndim, 2), np.int64)
         widths[list(self.axes)] = np.stack([before, after], 1)
-        options: dict[str, Any] = {"mode": self.mode} if fill is None else {"constant_values": fill}
-        return np.pad(x, widths, **options) if x.ndim else x
+        if fill is None and x.size:
+            options: dict[str, Any] = {"mode": self.mode}
+            return np.pad(x, widths, **options) if x.ndim else x
+        result = np.full(x.shape + widths.sum(1), 0 if fill is None else fill, x.dtype)
+        inside: list[Any] = [slice(start, start + size) for start, size in zip(widths[:, 0], x.shape, strict=True)]
+        result[(*inside, ...)] = x
+        return result
+
+    def evaluate_symbolic(self, x: Value, before: Value, after: Value, fill: Value | None = None) -> Any:
+        if x.elements is None or before.const is None or after.const is None:
+            return None
+        return self.evaluate(x.elements, before.const, after.const, None if fill is None else fill.symbolic())
+
+    def expand(self, x: Value, before: Value, after: Value, fill: Value | None = None) -> Value:
+        from tfport.ir import fn
+
+        for axis, head, tail in zip(self.axes, fn.elements(before), fn.elements(after), strict=True):
+            size = fn.dim(x, axis)
+            sources = fn.arange(x.graph, size + tail, -head)
+            if fill is not None:
+                margin = fn.broadcast_to(fill, [1 if i == axis else other for i, other in enumerate(fn.sizes(x))])
+                x, sources = fn.concat([x, margin], axis), fn.where(sources < 0, size, fn.minimum(sources, size))
+            elif self.mode == "edge":
+                sources = fn.clip(sources, 0, size - 1)
+            else:
+                sources = size - 1 - abs(size - 1 - abs(sources))
+            x = fn.gather(x, sources, axis)
+        return x
 
     def permuted(self, perm: tuple[int, ...]) -> Op:
         return Pad(permute_axes(self.axes, perm), self.mode)
@@ -248,6 +312,13 @@ class Range(Op):
 
     def evaluate(self, start: Array, limit: Array, step: Array) -> Any:
         return start + np.arange(self._count(start, limit, step)).astype(start.dtype) * step
+
+    def expand(self, start: Value, limit: Value, step: Value) -> Value:
+        """For floats: ONNX Runtime counts in another precision, and adds up rounding errors."""
+        from tfport.ir import fn
+
+        count = fn.cast(fn.ceil((limit - start) / step), DType.I64)
+        return start + fn.cast(fn.arange(start.graph, count), start.dtype) * step
 
     @staticmethod
     def _count(start: Array, limit: Array, step: Array) -> int:
