@@ -13,6 +13,10 @@ from tfport.passes.match import producer, uniform
 _MAX_COMPARED_ELEMENTS = 256  # larger constants with the same content have been merged into one value
 
 
+class MismatchError(Exception):
+    """Why a loop has to stay a loop, as a phrase for the user."""
+
+
 class Carried(NamedTuple):
     first: Value  # before the loop
     current: Value  # the body's parameter

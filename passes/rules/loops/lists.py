@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from tfport.ir import DType, Graph, Node, Shape, Value, dims, fn, ops
 from tfport.ir.shape import VARIES
 from tfport.passes.loops import Carried, LoopParts, Scanned, without_casts
 from tfport.passes.match import integers, producer, uniform
-from tfport.passes.rule import Replacement, Skip, rule
+from tfport.passes.rule import Replacement, rule
+from tfport.passes.rules.loops.counters import Linear, linear
 
 _READERS = (ops.ListGet, ops.ListStack, ops.ListConcat, ops.ListLength)
 
@@ -55,55 +58,93 @@ def _padded(x: Value, length: Value) -> Value:
     return fn.concat([x, _zeros(x.graph, [missing, *fn.sizes(x)[1:]], x.dtype)])
 
 
-def _only_write(value: Carried) -> Node | None:
-    """The ListSet, if a new list is written once a trip, and otherwise only read after the loop."""
+class Filling(NamedTuple):
+    """A new list that gets `earlier` items before a loop and one more in each trip, and is then only read."""
+
+    value: Carried
+    new: Node  # the ListNew
+    earlier: list[Node]  # the ListSets before the loop
+    write: Node
+
+    @property
+    def length(self) -> Value:
+        return self.new.inputs[0]
+
+    @property
+    def item(self) -> Value:
+        return self.write.inputs[2]
+
+
+def _as_filling(value: Carried) -> Filling | None:
     write = producer(value.next, ops.ListSet, only_use=True)
-    if write is None or write.inputs[0] is not value.current or not value.first.made_by(ops.ListNew):
+    if write is None or write.inputs[0] is not value.current or not write.inputs[2].shape.is_ranked:
         return None
     if not all(user is write or isinstance(user.op, ops.ListLength) for user in value.current.users):
         return None
-    return write if all(isinstance(user.op, _READERS) for user in value.last.users) else None
+    source, earlier = value.first.producer, []
+    while isinstance(source.op, ops.ListSet):
+        earlier.append(source)
+        source = source.inputs[0].producer
+    if not isinstance(source.op, ops.ListNew) or not all(isinstance(user.op, _READERS) for user in value.last.users):
+        return None
+    return Filling(value, source, earlier[::-1], write)
 
 
-def _hints(value: Carried) -> list[Value]:
-    """The declared shapes of the elements that have a rank."""
-    nodes = [value.first.producer, *(user for user in value.last.users if not isinstance(user.op, ops.ListLength))]
-    return [node.inputs[-1] for node in nodes if node.inputs[-1].shape != Shape([])]
+def _direction(loop: LoopParts, filling: Filling) -> int | None:
+    """1 if the slots are written in order from the first, -1 if from the last."""
+    length, count = filling.length.as_dims()[0], len(filling.earlier)
+    writes = [*filling.earlier, filling.write]
+    if len(filling.value.current.uses) > 1 and length != 0:
+        return None  # the body asks for a length that is not the number of items
+    for step, origin in ((1, 0), (-1, length - 1)):
+        expected = [*(Linear(0, origin + step * i) for i in range(count)), Linear(step, origin + step * count)]
+        if all(
+            linear(loop, write.inputs[1]) == line or (step == 1 and length == 0 and _appends(write))
+            for write, line in zip(writes, expected, strict=True)
+        ):
+            return step
+    return None
 
 
-def _zeros_shape(g: Graph, value: Carried, rank: int) -> Value | None:
+def _appends(write: Node) -> bool:
+    measured = producer(without_casts(write.inputs[1]), ops.ListLength)
+    return measured is not None and measured.inputs[0] is write.inputs[0]
+
+
+def _unwritten_shape(g: Graph, filling: Filling) -> Value | None:
     """The shape of an unwritten slot, with -1 for an unknown size; None if it is not there before the loop."""
+    if filling.earlier:
+        return fn.shape_of(filling.earlier[0].inputs[2])
+    declared, rank = filling.new.inputs[1], filling.item.rank
+    readers = [user for user in filling.value.last.users if not isinstance(user.op, ops.ListLength)]
     shape = g.const([-1] * rank, DType.I64)
-    for hint in _hints(value):
-        if hint.shape != Shape([rank]) or not (hint.is_const or hint is value.first.producer.inputs[1]):
+    for hint in [declared, *(user.inputs[-1] for user in readers)]:
+        if hint.shape == Shape([rank]) and (hint.is_const or hint is declared):
+            shape = fn.maximum(shape, g.const(hint.const) if hint.is_const else hint)
+        elif hint.shape != Shape([]):
             return None
-        shape = fn.maximum(shape, g.const(hint.const) if hint.is_const else hint)
     return shape
 
 
 @rule(ops.Loop, knob="ScanLists")
 def scan_lists(g: Graph, node: Node) -> Replacement:
     loop = LoopParts(node)
-    for value in loop.carried:
-        if (write := _only_write(value)) is None or not (item := write.inputs[2]).shape.is_ranked:
+    for filling in filter(None, map(_as_filling, loop.carried)):
+        if (shape := _unwritten_shape(g, filling)) is None:
             continue
-        if (shape := _zeros_shape(g, value, item.rank)) is None:
-            continue
-        slots, position = uniform(value.first.producer.inputs[0]), write.inputs[1]
-        if slots == 1 and uniform(position) == 0 and len(value.current.uses) == 1:
-            return _carry_item(g, loop, value, item, shape)
-        measured = producer(without_casts(position), ops.ListLength)
-        appends = slots == 0 and measured is not None and measured.inputs[0] is value.current
-        is_measured = len(value.current.uses) > 1
-        if (appends or loop.is_trip(position)) and (slots == 0 or not is_measured) and _has_one_shape(value):
-            return _scan_item(g, loop, value, write, shape)
-    if any(value.first.type.is_list for value in loop.carried):
-        return Skip("keeps a list, because it is not new, written once a trip in order, and then only read", tell=True)
+        has_one_slot = uniform(filling.length) == 1 and uniform(filling.write.inputs[1]) == 0
+        if has_one_slot and not filling.earlier and len(filling.value.current.uses) == 1:
+            return _carry_item(g, loop, filling.value, filling.item, shape)
+        if _has_one_shape(filling) and (step := _direction(loop, filling)):
+            return _scan_item(g, loop, filling, shape, step)
     return None
 
 
-def _has_one_shape(value: Carried) -> bool:
+def _has_one_shape(filling: Filling) -> bool:
     """Stacking fails unless the elements agree."""
+    value = filling.value
+    if not all(write.inputs[2].shape.admits(filling.item.shape) for write in filling.earlier):
+        return False
     shape, readers = value.last.shape, value.last.users
     is_stacked = any(
         isinstance(user.op, ops.ListStack) and user.parent is value.last.producer.parent for user in readers
@@ -129,21 +170,24 @@ def _carry_item(g: Graph, loop: LoopParts, value: Carried, item: Value, shape: V
     return loop.results_from(results | {value.last: g.emit(ops.ListFromTensor(), fn.unsqueeze(element, 0))})
 
 
-def _scan_item(g: Graph, loop: LoopParts, value: Carried, write: Node, shape: Value) -> Replacement:
-    length = value.first.producer.inputs[0]
+def _scan_item(g: Graph, loop: LoopParts, filling: Filling, shape: Value, step: int) -> Replacement:
+    value, earlier = filling.value, [fn.unsqueeze(write.inputs[2], 0) for write in filling.earlier]
     for user in value.current.users:
-        if user is not write:
-            user.output.replace_uses(loop.trip)
+        if user is not filling.write:
+            with g.before(user):
+                user.output.replace_uses(loop.trip + len(earlier))
     loop = LoopParts(loop.node)
     loop.carried.remove(value)
-    loop.scanned.append(Scanned(item := write.inputs[2], value.last))
+    loop.scanned.append(Scanned(filling.item, value.last))
     results = loop.emit(g)
     stacked = results[value.last]
-    if not loop.always_runs and item.shape.static is None and -1 not in (integers(shape) or ()):
+    if not loop.always_runs and filling.item.shape.static is None and -1 not in (integers(shape) or ()):
         sizes = fn.maximum(fn.shape_of(stacked), fn.vector(g, [0, shape]))  # without trips, they are 0
         stacked = fn.reshape(stacked, sizes)
     stacked.type = stacked.type.with_shape([stacked.shape[0], *_element_shape(value, Shape(stacked.shape[1:]))])
-    return loop.results_from(results | {value.last: g.emit(ops.ListFromTensor(), _padded(stacked, length))})
+    whole = _padded(fn.concat([*earlier, stacked]), filling.length)
+    items = g.emit(ops.ListFromTensor(), whole if step == 1 else fn.reverse(whole, 0))
+    return loop.results_from(results | {value.last: items})
 
 
 def _element_shape(value: Carried, inferred: Shape) -> Shape:

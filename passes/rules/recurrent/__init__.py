@@ -1,3 +1,3 @@
 """Recognises recurrent layers by their equations."""
 
-from tfport.passes.rules.recurrent import directions, fusion  # noqa: F401  (fills the registry)
+from tfport.passes.rules.recurrent import bidirectional, fusion  # noqa: F401  (fills the registry)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfport.ir import Array, Value, ops
 from tfport.ir.ops.recurrent import SIGMOID, Function, Operands
+from tfport.passes.loops import MismatchError
 from tfport.passes.rules.recurrent.forms import (
     ONE,
     UNIT_CLIP,
@@ -16,7 +17,6 @@ from tfport.passes.rules.recurrent.forms import (
     Columns,
     Form,
     FormReader,
-    MismatchError,
     Product,
     Term,
     width_of,

@@ -14,6 +14,7 @@ import numpy as np
 
 from tfport.ir import Array, Node, Value, ops
 from tfport.ir.ops.recurrent import RELU, Function
+from tfport.passes.loops import MismatchError
 from tfport.passes.match import either_order, integers, producer, uniform
 
 UNIT_CLIP: Function = ("HardSigmoid", 1.0, 0.0)  # every hard sigmoid is this, of a scaled and shifted argument
@@ -21,10 +22,6 @@ UNIT_CLIP: Function = ("HardSigmoid", 1.0, 0.0)  # every hard sigmoid is this, o
 _MAX_TERMS, _MAX_DEPTH = 64, 64
 _ROUNDING = 1e-6  # as in 6 * float32(1 / 6)
 _serials = itertools.count()
-
-
-class MismatchError(Exception):
-    """Why a loop is no recurrent layer, as a phrase for the user."""
 
 
 class Columns(NamedTuple):

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from tfport.ir import DType, Graph, Node, Shape, Value, fn, ops
 from tfport.ir.ops.recurrent import Operands
-from tfport.passes.loops import Carried, LoopParts, needed_nodes
+from tfport.passes.loops import Carried, LoopParts, MismatchError, needed_nodes
 from tfport.passes.match import fits_into, uniform
 from tfport.passes.rule import Replacement, Skip, Stage, rule
 from tfport.passes.rules.recurrent.cells import Cell
-from tfport.passes.rules.recurrent.forms import Columns, MismatchError
+from tfport.passes.rules.recurrent.forms import Columns
 from tfport.passes.rules.recurrent.masks import Steps, choices
 from tfport.passes.rules.recurrent.recognition import Recurrence
-from tfport.passes.rules.recurrent.sequences import Sequences
+from tfport.passes.rules.loops.sequences import Sequences
 
 
 @rule(ops.Loop, knob="FuseRecurrent", stage=Stage.FUSE)
@@ -64,8 +64,7 @@ class Layers:
     def results(self) -> list[Value | None]:
         results = {value.last: self._last(value) for value in self.loop.carried if value.last.uses}
         for item, stacked in self.loop.scanned:
-            sequence = self._exact_sequence(item)
-            results[stacked] = fn.reverse(sequence, 0) if self.sequences.reverse else sequence
+            results[stacked] = self.sequences.in_trip_order(self._exact_sequence(item))
         return self.loop.results_from(results)
 
     def _emit_cell(self, cell: Cell) -> None:

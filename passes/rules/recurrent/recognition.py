@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tfport.ir import Array, DType, Value, facts, ops
-from tfport.passes.loops import Carried, LoopParts, needed_nodes, operands_of
+from tfport.passes.loops import Carried, LoopParts, MismatchError, needed_nodes, operands_of
 from tfport.passes.rules.recurrent.cells import Cell, State, match_cell
-from tfport.passes.rules.recurrent.forms import Columns, FormReader, MismatchError, column_parts, width_of
+from tfport.passes.rules.recurrent.forms import Columns, FormReader, column_parts, width_of
 from tfport.passes.rules.recurrent.masks import Mask, choices
 
 _MAX_STATES = 64
@@ -32,13 +32,17 @@ class Recurrence:
         updates, masks = {}, set()
         for value in self.loop.carried:
             if value.current.uses:
-                if value.current.type.is_list or value.current.dtype not in _TOLERANCES:
+                if value.current.type.is_list:
+                    raise MismatchError("it has a list that is not just written once a trip, in order")
+                if value.current.dtype not in _TOLERANCES:
                     raise MismatchError(
                         f"it carries {value.current.type}; recurrent operators carry float32 or float16"
                     )
                 masked = [(mask, new) for mask, (new, old) in choices(value.next).items() if old is value.current]
                 self.mask, updates[value] = masked[0] if masked else (None, value.next)
                 masks.add(self.mask)
+                if width_of(updates[value]) != width_of(value.current):
+                    raise MismatchError("a state is broadcast along the features")
         if len(masks) > 1:
             raise MismatchError("its states are not masked alike")
         if self.mask is not None and not self._reader().is_input(self.mask.flags):

@@ -5,9 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
-from tfport.passes.loops import LoopParts, needed_nodes
-from tfport.passes.rules.recurrent.directions import unreversed
-from tfport.passes.rules.recurrent.forms import MismatchError
+from tfport.passes.loops import LoopParts, MismatchError, needed_nodes
+from tfport.passes.rules.loops.reversals import unreversed
+from tfport.passes.rule import Replacement, Skip, Stage, rule
+
+
+@rule(ops.Loop, knob="SimplifyControlFlow", stage=Stage.FUSE)
+def run_trips_at_once(g: Graph, node: Node) -> Replacement:
+    """A loop that carries nothing is a map."""
+    loop = LoopParts(node)
+    if loop.carried or not loop.is_counted or not all(value.item.shape.is_ranked for value in loop.scanned):
+        return None
+    values = [value for inner in loop.body for value in inner.outputs]
+    ends = [*(value.item for value in loop.scanned), *filter(loop.indexed, values)]
+    bounds = {1, *(value.shape.size for value in ends)}
+    if not all(any(dims.is_nonnegative(bound - value.shape.size) for bound in bounds) for value in values):
+        return Skip("all trips at once might need much more memory")
+    try:
+        sequences = Sequences(g, loop)
+        return [sequences.in_trip_order(sequences.of(value.item)) for value in loop.scanned]
+    except MismatchError as error:
+        return Skip(str(error))
 
 
 class Sequences:
@@ -41,7 +59,10 @@ class Sequences:
                 self.known.update(zip(node.outputs, self._lift(node), strict=True))
         return self.known[value]
 
-    def operand(self, value: Value, rank: int) -> Value:
+    def in_trip_order(self, sequence: Value) -> Value:
+        return fn.reverse(sequence, 0) if self.reverse else sequence
+
+    def _operand(self, value: Value, rank: int) -> Value:
         """`value` for an elementwise op whose result has `rank` in the loop."""
         return fn.unsqueeze(self.of(value), range(1, 1 + rank - value.rank)) if self.loop.defines(value) else value
 
@@ -53,7 +74,7 @@ class Sequences:
             x, *rest = node.inputs
             match op:
                 case ops.Elementwise() if not op.is_random:
-                    return g.emit_all(op, *(self.operand(value, node.output.rank) for value in node.inputs))
+                    return g.emit_all(op, *(self._operand(value, node.output.rank) for value in node.inputs))
                 case ops.Gather() if not varies[0]:
                     return [fn.moveaxis(self._gather(x, rest[0], op.axis), op.axis, 0)]
                 case ops.Concat():

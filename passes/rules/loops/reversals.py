@@ -1,4 +1,4 @@
-"""Reversals of time around recurrent layers."""
+"""Reversals of time around loops."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def unreversed(value: Value, axis: int) -> Value | None:
     return None
 
 
-@rule(ops.Slice, knob="FuseRecurrent")
+@rule(ops.Slice, knob="Simplify")
 def cancel_reversals(g: Graph, node: Node) -> Replacement:
     axis = _reversed_axis(node)
     return None if axis is None else unreversed(node.inputs[0], axis)
