@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
 from tfport.passes.loops import LoopParts, MismatchError, needed_nodes
-from tfport.passes.rules.loops.reversals import unreversed
 from tfport.passes.rule import Replacement, Skip, Stage, rule
+from tfport.passes.rules.loops.reversals import unreversed
 
 
 @rule(ops.Loop, knob="SimplifyControlFlow", stage=Stage.FUSE)

@@ -25,7 +25,11 @@ def join_directions(g: Graph, node: Node) -> Replacement:
         return None
     forward, reverse = (result.producer for result in results)
     op = forward.op
-    if op.direction != "forward" or reverse.op != op.replace(direction="reverse") or results[0].index != results[1].index:
+    if (
+        op.direction != "forward"
+        or reverse.op != op.replace(direction="reverse")
+        or results[0].index != results[1].index
+    ):
         return None
     a, b = op.unpack(forward.inputs), op.unpack(reverse.inputs)
     if a.x is not b.x or a.lengths is not b.lengths or [x.type for x in a.flat()] != [x.type for x in b.flat()]:

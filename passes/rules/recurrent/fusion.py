@@ -9,11 +9,11 @@ from tfport.ir.ops.recurrent import Operands
 from tfport.passes.loops import Carried, LoopParts, MismatchError, needed_nodes
 from tfport.passes.match import fits_into, uniform
 from tfport.passes.rule import Replacement, Skip, Stage, rule
+from tfport.passes.rules.loops.sequences import Sequences
 from tfport.passes.rules.recurrent.cells import Cell
 from tfport.passes.rules.recurrent.forms import Columns
 from tfport.passes.rules.recurrent.masks import Steps, choices
 from tfport.passes.rules.recurrent.recognition import Recurrence
-from tfport.passes.rules.loops.sequences import Sequences
 
 
 @rule(ops.Loop, knob="FuseRecurrent", stage=Stage.FUSE)
