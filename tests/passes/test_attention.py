@@ -1,0 +1,157 @@
+"""Einsum, attention, and slices that move up through them."""
+
+import numpy as np
+import pytest
+from support.ir_graphs import graph_of, operators, weights
+from support.runtime import assert_close, assert_graph, mnemonics, optimized, run_onnx
+
+from tfport import converter, ir
+from tfport.ir import fn, ops
+
+SIZES = {"a": "n", "b": "m", "c": 3, "d": 4, "e": 5}
+TOKENS = ["n", "t", 8]
+KNOBS = ("EinsumToMatMul", "FuseAttention")
+
+
+def einsum(equation, *operands):
+    return operands[0].graph.emit(ops.Einsum(equation), *operands)
+
+
+def einsum_graph(equation):
+    shapes = [[SIZES[label] for label in term] for term in equation.partition("->")[0].split(",")]
+    return graph_of(lambda g, *operands: einsum(equation, *operands), *shapes)
+
+
+@pytest.mark.parametrize(
+    ("equation", "transposes"),
+    [
+        ("abc,cde->abde", 0),
+        ("abcd,cde->abe", 0),
+        ("cd,abc->abd", 0),
+        ("abc,adc->abd", 1),
+        ("aecd,abcd->acbe", 2),
+        ("cab,abd->dc", 2),
+        ("ab,ab->a", 0),
+        ("c,c->", 0),
+        ("abc,c->b", 0),
+        ("ac,bd->dabc", 1),
+        ("abc->ca", 1),
+    ],
+)
+def test_einsum(equation, transposes):
+    found = mnemonics(optimized(einsum_graph(equation), "EinsumToMatMul", sizes=(1, 3)))
+    assert "Einsum" not in found
+    assert found.count("Transpose") <= transposes
+
+
+def test_a_diagonal_stays_an_einsum():
+    assert mnemonics(optimized(einsum_graph("acc,cd->ad"))) == ["Einsum"]
+
+
+def test_weights_and_bias_are_arranged_beforehand():
+    graph = graph_of(lambda g, x: einsum("abc,dec->abde", x, weights(g, 2, 3, 8)) + weights(g, 2, 3), TOKENS)
+    assert mnemonics(optimized(graph, "EinsumToMatMul")) == ["MatMul", "Add", "Reshape"]
+
+
+TENSORDOT = """
+    %x = Pull : f32[n,2,3]
+    %w = Pull : f32[3,5]
+    %rows = ConstGen value=i64[2]{-1,3}
+    %flat = Reshape %x %rows
+    %product = MatMul %flat %w
+    %shape = ConstGen value=i64[3]{SHAPE}
+    %y = Reshape %product %shape
+    Push %y"""
+
+
+def test_tensordot_is_one_product():
+    graph = optimized(TENSORDOT.replace("SHAPE", "-1,2,5"))
+    assert_graph(graph, "%x = Pull : f32[n,2,3]\n%w = Pull : f32[3,5]\n%y = MatMul %x %w\nPush %y")
+
+
+def test_rows_that_are_regrouped_keep_their_reshapes():
+    text = TENSORDOT.replace("SHAPE", "2,-1,5")
+    assert_graph(optimized(text), text)
+
+
+def attention(g, x, masked=lambda scores, visible: scores, weighed=fn.softmax, memory=None):
+    sources = x, *[x if memory is None else memory] * 2
+    q, k, v = (einsum("abc,cde->abde", y, weights(g, 8, 2, 4, seed=i)) + weights(g, 2, 4, seed=i) for i, y in enumerate(sources))
+    visible = fn.unsqueeze(fn.gather(sources[1], 0, 2) > 0, (1, 2))
+    mixed = einsum("acbe,aecd->abcd", weighed(masked(einsum("aecd,abcd->acbe", k, q * 0.5), visible)), v)
+    return einsum("abcd,cde->abe", mixed, weights(g, 2, 4, 8)) + weights(g, 8)
+
+
+def test_attention():
+    graph = optimized(graph_of(attention, TOKENS), *KNOBS, opsets=(13, 23))
+    assert mnemonics(graph) == ["MatMul", "Add", "MatMul", "MatMul", "Attention", "MatMul", "Add"]
+    assert operators(graph, 23)["Attention"] == 1
+
+
+def test_golden_attention_with_heads_first():
+    operands = "%q = Pull : f32[n,2,t,4]\n%k = Pull : f32[n,2,s,4]\n%v = Pull : f32[n,2,s,3]\n"
+    body = """
+        %kt = Transpose %k perm=(0,1,3,2)
+        %product = MatMul %q %kt
+        %root = ConstGen value=f32[]{2}
+        %scores = Div %product %root
+        %p = Softmax %scores axis=3
+        %y = MatMul %p %v
+        Push %y"""
+    assert_graph(optimized(operands + body, opsets=(13, 23)), operands + "%y = Attention %q %k %v scale=0.5\nPush %y")
+
+
+@pytest.mark.parametrize("fill", [-1e4, -1e9, -2e38, np.finfo(np.float32).min, -np.inf])
+@pytest.mark.parametrize("opset", [20, 23])
+def test_a_row_that_is_masked_throughout(fill, opset):
+    before = graph_of(lambda g, x: attention(g, x, lambda scores, visible: fn.where(visible, scores, fill)), TOKENS)
+    after = optimized(before, *KNOBS, sizes=())
+    x = np.random.default_rng(0).normal(0, 4, (2, 5, 8)).astype(np.float32)
+    x[0, :, 0] = -1
+    got = run_onnx(converter.to_onnx(after, opset).to_bytes(), {"x0": x})
+    assert_close(got["output_0"], ir.run(before, {"x0": x})["output_0"], 1e-4)
+    assert ("Attention" in mnemonics(after)) == (fill < -1e30)
+    assert ("Minimum" in mnemonics(after)) == (fill == -1e9)
+
+
+def test_batches_that_may_broadcast_do_not_get_the_operator():
+    graph = optimized(graph_of(lambda g, x, y: attention(g, x, memory=y), TOKENS, ["m", "s", 8]), *KNOBS)
+    assert "Attention" in mnemonics(graph)
+    assert "Attention" not in operators(graph, 23)
+
+
+@pytest.mark.parametrize(
+    "weighed", [lambda s: fn.softmax(s, 1), lambda s: fn.softmax(s, log=True), lambda s: fn.softmax(fn.tanh(s))]
+)
+def test_not_attention(weighed):
+    graph = optimized(graph_of(lambda g, x: attention(g, x, weighed=weighed), TOKENS), *KNOBS, tolerance=1e-4)
+    assert "Attention" not in mnemonics(graph)
+
+
+def block(g, x):
+    y = x + attention(g, x)
+    return y + fn.matmul(fn.relu(fn.matmul(y, weights(g, 8, 16))), weights(g, 16, 8))
+
+
+def rows_multiplied(graph):
+    return [str(node.output.shape[1]) for node in graph.walk() if isinstance(node.op, ops.MatMul)]
+
+
+@pytest.mark.parametrize("pick", [lambda y: fn.gather(y, 0, 1), lambda y: fn.gather(y, -1, 1), lambda y: fn.slice_axis(y, 1, 2, 3)])
+def test_only_the_kept_token_is_computed(pick):
+    graph = optimized(graph_of(lambda g, x: pick(block(g, x)), ["n", 6, 8]), *KNOBS, "SliceEarly", tolerance=1e-4)
+    assert rows_multiplied(graph) == ["1", "6", "6", "1", "1", "1"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda y: (y, fn.gather(y, 0, 1)),
+        lambda y: (fn.gather(y, 1, 1), fn.gather(y, 0, 1)),
+        lambda y: fn.gather(fn.softmax(y, 1), 0, 1),
+        lambda y: fn.gather(y, 0, 2),
+    ],
+)
+def test_rows_that_are_needed_stay(use):
+    graph = optimized(graph_of(lambda g, x: use(block(g, x)), TOKENS), *KNOBS, "SliceEarly", tolerance=1e-4)
+    assert set(rows_multiplied(graph)) == {"t"}
