@@ -33,7 +33,7 @@ def doubled(method):
         (lambda x: enlarged(x, 2, 2, "VALID"), "ConvTranspose"),
         (lambda x: tf.nn.conv2d(x, weights(3, 3, 4, 2), 2, "SAME"), "Conv"),
         (lambda x: tf.nn.conv2d(x, weights(1, 1, 4, 2), 2, "SAME"), "Conv"),
-        (lambda x: tf.nn.max_pool2d(x, 3, 2, "SAME"), "MaxPool"),
+        (lambda x: tf.nn.avg_pool2d(x, 3, 2, "SAME"), "AveragePool"),
         (doubled("nearest"), "Resize"),
         (doubled("bilinear"), "Resize"),
     ],
@@ -42,6 +42,13 @@ def test_dynamic_sizes_need_no_arithmetic(function, operator):
     operators = count_ops(converted(function))
     del operators["Transpose"], operators["Identity"]
     assert operators == {operator: 1}
+
+
+def test_pooling_after_a_convolution_is_not_clamped():
+    def network(x):
+        return tf.nn.max_pool2d(tf.nn.leaky_relu(tf.nn.conv2d(x, weights(3, 3, 4, 2), 1, "SAME") * 2), 3, 2, "SAME")
+
+    assert not {"Max", "Clip"} & set(count_ops(converted(network)))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
-"""Which old pixels the new pixels of a resized axis come from. `old` and `new` are its sizes, as int64 scalars.
+"""Which old pixels new ones come from. The arithmetic is float32 in a fixed order: its rounding picks neighbours.
 
-The arithmetic is float32, in a fixed order, because its rounding decides between neighbours.
-See `ops.Resize` for `coordinates`.
+`old` and `new` are the sizes of a resized axis, as int64 scalars. See `ops.Resize` for `coordinates`.
 """
 
 from __future__ import annotations
@@ -60,5 +59,9 @@ def nearest_sources(old: Value, new: Value, coordinates: str) -> Value:
 
 def neighbours(places: Value, size: Value) -> tuple[Value, Value, Value]:
     """The pixels on either side of each place, on an axis of this size, and the share of the second."""
-    low, high = (fn.clip(as_index(side(places)), 0, size - 1) for side in (fn.floor, fn.ceil))
+    low, high = (clamped(side(places), size) for side in (fn.floor, fn.ceil))
     return low, high, places - fn.floor(places)
+
+
+def clamped(place: Value, size: Value) -> Value:
+    return fn.clip(as_index(place), 0, size - 1)

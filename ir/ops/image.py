@@ -42,16 +42,22 @@ class Resize(Op):
         def folded(value: Value) -> Value:
             return value if value.const is None else x.graph.const(value.const)
 
+        def take(indices: Value, axis: int) -> Value:
+            if not 0 < axis == x.rank - 1:
+                return fn.gather(x, indices, axis)
+            rows = fn.gather(fn.moveaxis(x, -1, -2), indices, -2)  # far faster than gathering single elements
+            return fn.moveaxis(rows, -1, -2)
+
         for position, axis in sorted(enumerate(self.axes), key=lambda pair: -pair[1]):
             old, new = length(x, axis), fn.gather(sizes, position)
             if self.mode == "nearest":
-                x = fn.gather(x, folded(resampling.nearest_sources(old, new, self.coordinates)), axis)
+                x = take(folded(resampling.nearest_sources(old, new, self.coordinates)), axis)
             else:
                 low, high, share = map(
                     folded, resampling.neighbours(resampling.centres(old, new, self.coordinates), old)
                 )
                 share = fn.unsqueeze(fn.cast_like(share, x), range(1, x.rank - axis))
-                x = resampling.lerp(fn.gather(x, low, axis), fn.gather(x, high, axis), share)
+                x = resampling.lerp(take(low, axis), take(high, axis), share)
         return x
 
     def permuted(self, perm: tuple[int, ...]) -> Op:

@@ -33,7 +33,11 @@ def same_padding(size: Dim, kernel: int, stride: int, dilation: int = 1) -> tupl
 
 
 def kernel_of(filter: Value) -> tuple[int, ...]:
-    kernel = Shape(filter.shape[2:]).static
+    return known_window(filter, filter.shape[2:])
+
+
+def known_window(filter: Value, sizes: Sequence[Dim]) -> tuple[int, ...]:
+    kernel = Shape(sizes).static
     if kernel is None:
         raise UnsupportedError(f"the filter's size {filter.shape} is not known; give the inputs' shapes")
     return kernel

@@ -78,6 +78,8 @@ CASES = [
     Case("DepthwiseConv2dNative", lambda x, w: tf.nn.separable_conv2d(x, w, weights(1, 1, 4, 3), [1] * 4, "SAME",
                                                                       dilations=[2, 2]),
          id="separable", x=IMAGES, w=f32(3, 3, 4, 1)),
+    Case("DepthwiseConv2dNative", lambda x, w: tf.nn.depthwise_conv2d(x, w, [1, 2, 2, 1], "SAME"),
+         id="unknown_channels", x=f32("n", "h", 5, "k"), w=f32(3, 2, "k", 2)),
     Case("FusedPadConv2D",
          lambda x, w: [raw.FusedPadConv2D(input=x, paddings=MIRROR, filter=w, mode=mode, strides=[1, 2, 1, 1],
                                           padding="SAME") for mode in ("REFLECT", "SYMMETRIC")],

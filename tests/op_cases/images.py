@@ -53,6 +53,9 @@ CASES = [
          size=Given([4, 7], [1, 3], np.int32)),
     Case("CropAndResize", lambda x, boxes: crops(x, boxes, tf.zeros(tf.shape(boxes)[:1], tf.int32), [14, 8]),
          id="no_boxes", x=u8(1, 30, 62, 2), boxes=Given(np.zeros((0, 4)), BOXES)),
+    Case("CropAndResizeGradImage",
+         lambda x, boxes: [tf.gradients(y, x, tf.sin(y)) for y in crops(x, boxes, [0, 1, 1, 0, 1], [4, 7])],
+         x=IMAGES, boxes=Given(BOXES)),
     *(
         Case("ImageProjectiveTransformV3", transformed(mode), id=mode, x=IMAGES, t=TRANSFORMS)
         for mode in ("CONSTANT", "REFLECT", "WRAP", "NEAREST")

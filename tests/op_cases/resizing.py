@@ -58,5 +58,8 @@ CASES = [
     ),
     Case("ScaleAndTranslate", lambda x: tf.image.resize(x, [3, 11], antialias=True), id="antialias", x=IMAGES),
     Case("ResizeBilinearGrad", gradients("ResizeBilinear"), x=IMAGES),
+    Case("ResizeBicubicGrad", gradients("ResizeBicubic"), x=IMAGES),
+    Case("ScaleAndTranslateGrad", lambda x: input_gradient(lambda x: tf.image.resize(x, [3, 11], antialias=True), x),
+         x=IMAGES),
     Case("ResizeNearestNeighborGrad", gradients("ResizeNearestNeighbor"), x=IMAGES),
 ]  # fmt: skip

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tfport.importer.builder import Results, registry
 from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Value, dims, fn
@@ -9,9 +11,16 @@ from tfport.ir.fn.approximation import widen
 
 
 def _channels(node: TFNode, images: Value) -> tuple[Value, ...]:
+    """Each as a vector: ONNX Runtime broadcasts several times more slowly along a short last axis."""
     if images.rank == 0 or dims.differ(images.shape[-1], 3):
         raise node.invalid(f"the images have shape {images.shape}; expected 3 channels")
-    return fn.split(widen(images), [1, 1, 1], -1)
+    pixels = fn.reshape(widen(images), [-1, 3])
+    return fn.split(fn.flatten(fn.transpose(pixels, (1, 0))), [fn.dim(pixels, 0)] * 3)
+
+
+def _like(images: Value, channels: Sequence[Value]) -> Value:
+    pixels = fn.transpose(fn.reshape(fn.concat(channels), [3, -1]), (1, 0))
+    return fn.cast_like(fn.reshape(pixels, fn.shape_of(images)), images)
 
 
 def _value_and_chroma(red: Value, green: Value, blue: Value) -> tuple[Value, Value]:
@@ -29,23 +38,23 @@ def _sextant(red: Value, green: Value, blue: Value, value: Value, chroma: Value)
     return fn.where(chroma > 0, fn.where(fn.equal(red, value), (green - blue) / chroma, unless_red), 0)
 
 
-def _pure_color(sextant: Value) -> Value:
+def _pure_color(sextant: Value) -> list[Value]:
     """The brightest and most saturated colour, for a sextant from 0 to 6."""
-    return fn.clip(abs(sextant - [3, 2, 4]) * [1, -1, -1] + [-1, 2, 2], 0, 1)
+    return [fn.clip(ramp, 0, 1) for ramp in (abs(sextant - 3) - 1, 2 - abs(sextant - 2), 2 - abs(sextant - 4))]
 
 
 @registry.lowering("RGBToHSV")
 def rgb_to_hsv(g: Graph, node: TFNode, images: Value) -> Results:
-    rgb = _channels(node, images)
-    value, chroma = _value_and_chroma(*rgb)
-    hue = _sextant(rgb[0], rgb[1], rgb[2], value, chroma) / 6
-    return fn.cast_like(fn.concat([fn.where(hue < 0, hue + 1, hue), _saturation(value, chroma), value], -1), images)
+    red, green, blue = _channels(node, images)
+    value, chroma = _value_and_chroma(red, green, blue)
+    hue = _sextant(red, green, blue, value, chroma) / 6
+    return _like(images, [fn.where(hue < 0, hue + 1, hue), _saturation(value, chroma), value])
 
 
 @registry.lowering("HSVToRGB")
 def hsv_to_rgb(g: Graph, node: TFNode, images: Value) -> Results:
     hue, saturation, value = _channels(node, images)
-    return fn.cast_like((1 - saturation + saturation * _pure_color(hue * 6)) * value, images)
+    return _like(images, [(1 - saturation + saturation * pure) * value for pure in _pure_color(hue * 6)])
 
 
 @registry.lowering("AdjustHue", ranks=(None, 0))
@@ -53,15 +62,16 @@ def adjust_hue(g: Graph, node: TFNode, images: Value, delta: Value) -> Results:
     red, green, blue = _channels(node, images)
     value, chroma = _value_and_chroma(red, green, blue)
     sextant = _sextant(red, green, blue, value, chroma) + delta * 6
-    return fn.cast_like(value - chroma + chroma * _pure_color(sextant - fn.floor(sextant / 6) * 6), images)
+    return _like(images, [value - chroma + chroma * pure for pure in _pure_color(sextant - fn.floor(sextant / 6) * 6)])
 
 
 @registry.lowering("AdjustSaturation", ranks=(None, 0))
 def adjust_saturation(g: Graph, node: TFNode, images: Value, scale: Value) -> Results:
     """Hue and value stay, so each channel's distance from the value scales with the chroma."""
-    value, chroma = _value_and_chroma(*_channels(node, images))
+    channels = _channels(node, images)
+    value, chroma = _value_and_chroma(*channels)
     growth = fn.where(chroma > 0, fn.clip(_saturation(value, chroma) * scale, 0, 1) * value / chroma, 0)
-    return fn.cast_like(value - (value - widen(images)) * growth, images)
+    return _like(images, [value - (value - channel) * growth for channel in channels])
 
 
 @registry.lowering("AdjustContrastv2", ranks=(None, 0))

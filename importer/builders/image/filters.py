@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tfport.importer.builder import Results, registry
-from tfport.importer.builders.image.resize import coordinates_of, height_and_width
+from tfport.importer.builders.image.resize import GRADIENT_LIMITS, coordinates_of, height_and_width, return_to_sources
 from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Value, fn
 from tfport.ir.fn import resampling
 from tfport.ir.fn.approximation import polynomial
 from tfport.ir.fn.resampling import as_float, as_index, counting
-from tfport.ir.fn.windows import length
+from tfport.ir.fn.windows import length, merge_axes
 
 _TABLE_STEPS = 1024  # ResizeBicubic reads its weights from a table, so it rounds each place to this fraction of a pixel
 _NO_WEIGHT = 1000 * float(np.finfo(np.float32).tiny)
@@ -29,13 +29,29 @@ class Taps(NamedTuple):
     weights: Value
 
 
-def _resample(images: Value, size: Value, taps_for: Callable[[int, Value, Value], Taps]) -> Value:
-    """`taps_for(i, old, new)` is for the `i`th spatial axis, and takes its sizes."""
-    x = as_float(images)
-    for i, new in enumerate(fn.unstack(height_and_width(size), 2)):
-        sources, weights = taps_for(i, length(x, 1 + i), new)
-        x = fn.reduce("sum", fn.gather(x, sources, 1 + i) * fn.unsqueeze(weights, range(2, 4 - i)), 2 + i)
-    return x
+Filter = Callable[[int, Value, Value], Taps]
+"""Takes 0 for the rows or 1 for the columns, and their old and new number."""
+
+
+def _mix_rows(x: Value, taps: Taps) -> Value:
+    """From [..., old, n] to [..., new, n]."""
+    return fn.squeeze(fn.matmul(fn.unsqueeze(taps.weights, 1), fn.gather(x, taps.sources, -2)), -2)
+
+
+def _resample(images: Value, size: Value, filter: Filter) -> Value:
+    """Only long rows are read and only matrices are transposed: with few channels, anything else is far slower."""
+    (batch, _, width, channels), (rows, columns) = fn.sizes(images), fn.unstack(height_and_width(size), 2)
+    x = _mix_rows(merge_axes(as_float(images), 2, 4), filter(0, length(images, 1), rows))
+    x = fn.reshape(fn.transpose(merge_axes(x, 0, 2), (1, 0)), [width, channels * batch * rows])
+    x = fn.reshape(_mix_rows(x, filter(1, length(images, 2), columns)), [columns * channels, batch * rows])
+    return fn.reshape(fn.transpose(x, (1, 0)), [batch, rows, columns, channels])
+
+
+def _gradient(gradient: Value, images: Value, filter: Filter) -> Value:
+    def resize(i: int, identity: Value, new: Value) -> Value:
+        return _mix_rows(identity, filter(i, length(identity, 0), new))
+
+    return fn.cast_like(return_to_sources(gradient, [length(images, 1), length(images, 2)], resize), images)
 
 
 def _runs(first: Value, last: Value, weigh: Callable[[Value], Value]) -> Taps:
@@ -75,8 +91,7 @@ _KERNELS: dict[str, tuple[float, Callable[[Value], Value]]] = {
 }
 
 
-@registry.lowering("ResizeBicubic", ranks=(4, 1))
-def resize_bicubic(g: Graph, node: TFNode, images: Value, size: Value) -> Results:
+def _bicubic(node: TFNode) -> Filter:
     """With half-pixel centres, taps beyond the border are dropped; otherwise they repeat it, and the kernel differs."""
     coordinates, offsets = coordinates_of(node), [-1, 0, 1, 2]
 
@@ -90,7 +105,17 @@ def resize_bicubic(g: Graph, node: TFNode, images: Value, size: Value) -> Result
             return Taps(sources, _keys(-0.75, distances))
         return Taps(sources, _normalized(fn.where(fn.equal(sources, pixels), _keys(-0.5, distances), 0)))
 
-    return _resample(images, size, taps)
+    return taps
+
+
+@registry.lowering("ResizeBicubic", ranks=(4, 1))
+def resize_bicubic(g: Graph, node: TFNode, images: Value, size: Value) -> Results:
+    return _resample(images, size, _bicubic(node))
+
+
+@registry.lowering("ResizeBicubicGrad", ranks=(4, 4), limits=GRADIENT_LIMITS)
+def resize_bicubic_gradient(g: Graph, node: TFNode, gradient: Value, images: Value) -> Results:
+    return _gradient(gradient, images, _bicubic(node))
 
 
 @registry.lowering("ResizeArea", ranks=(4, 1))
@@ -109,8 +134,7 @@ def resize_area(g: Graph, node: TFNode, images: Value, size: Value) -> Results:
     return _resample(images, size, taps)
 
 
-@registry.lowering("ScaleAndTranslate", ranks=(4, 1, 1, 1))
-def scale_and_translate(g: Graph, node: TFNode, images: Value, size: Value, scale: Value, shift: Value) -> Results:
+def _scaled_kernel(node: TFNode, scale: Value, shift: Value) -> Filter:
     if (kind := node.attr("kernel_type").lower()) not in _KERNELS:
         raise node.invalid(f"kernel_type is {kind!r}; expected one of {', '.join(_KERNELS)}")
     radius, kernel = _KERNELS[kind]
@@ -118,7 +142,7 @@ def scale_and_translate(g: Graph, node: TFNode, images: Value, size: Value, scal
     def taps(i: int, old: Value, new: Value) -> Taps:
         step, extent = fn.reciprocal(fn.gather(scale, i)), as_float(old)
         places = fn.unsqueeze((counting(new) + 0.5) * step - step * fn.gather(shift, i), 1)
-        stretch = fn.maximum(step, 1) if node.attr("antialias") else g.const(1, step.dtype)
+        stretch = fn.maximum(step, 1) if node.attr("antialias") else step.graph.const(1, step.dtype)
         first = fn.clip(fn.ceil(places - stretch * radius - 0.5), 0, extent - 1)
         last = fn.clip(fn.floor(places + stretch * radius - 0.5), 0, extent - 1)
         sources, weights = _runs(
@@ -126,4 +150,14 @@ def scale_and_translate(g: Graph, node: TFNode, images: Value, size: Value, scal
         )
         return Taps(sources, fn.where((places >= 0) & (places <= extent), _normalized(weights), 0))
 
-    return _resample(images, size, taps)
+    return taps
+
+
+@registry.lowering("ScaleAndTranslate", ranks=(4, 1, 1, 1))
+def scale_and_translate(g: Graph, node: TFNode, images: Value, size: Value, scale: Value, shift: Value) -> Results:
+    return _resample(images, size, _scaled_kernel(node, scale, shift))
+
+
+@registry.lowering("ScaleAndTranslateGrad", ranks=(4, 4, 1, 1), limits=GRADIENT_LIMITS)
+def scale_and_translate_gradient(g: Graph, node: TFNode, gradient: Value, images: Value, *placement: Value) -> Results:
+    return _gradient(gradient, images, _scaled_kernel(node, *placement))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tfport.importer.builder import Results, registry
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, fn, ops
 from tfport.ir.fn.windows import length
 
-_GRADIENT_LIMITS = "A gradient that is not finite spreads over its whole image."
+GRADIENT_LIMITS = "A gradient that is not finite spreads over its whole image."
 
 
 def coordinates_of(node: TFNode) -> str:
@@ -42,23 +42,28 @@ def resize_nearest(g: Graph, node: TFNode, images: Value, size: Value) -> Result
     return resized(images, size, "nearest", coordinates_of(node))
 
 
-def _return_to_sources(gradient: Value, sizes: Sequence[Value], mode: str, coordinates: str) -> Value:
-    """Resizing an identity matrix gives the resizing as a matrix, whose transpose is applied."""
-    g = gradient.graph
-    for axis, size in enumerate(sizes, 1):
-        pixels = fn.arange(g, size)
-        identity = fn.cast_like(fn.equal(fn.unsqueeze(pixels, 1), pixels), gradient)
-        matrix = g.emit(ops.Resize((0,), mode, coordinates), identity, fn.vector(g, [fn.dim(gradient, axis)]))
-        gradient = fn.moveaxis(fn.matmul(fn.moveaxis(gradient, axis, -1), matrix), -1, axis)
+def return_to_sources(gradient: Value, sizes: Sequence[Value], resize: Callable[[int, Value, Value], Value]) -> Value:
+    """The gradient of a resizing from `sizes`.
+
+    `resize(i, identity, new)` treats an identity matrix's rows like the `i`th spatial axis, and so gives its matrix.
+    """
+    for i, size in enumerate(sizes):
+        pixels = fn.arange(gradient.graph, size)
+        matrix = resize(i, fn.cast_like(fn.equal(fn.unsqueeze(pixels, 1), pixels), gradient), length(gradient, 1 + i))
+        gradient = fn.moveaxis(fn.matmul(fn.moveaxis(gradient, 1 + i, -1), matrix), -1, 1 + i)
     return gradient
 
 
-@registry.lowering("ResizeBilinearGrad", ranks=(4, 4), limits=_GRADIENT_LIMITS)
+def _gradient(node: TFNode, gradient: Value, sizes: Sequence[Value], mode: str) -> Value:
+    g, op = gradient.graph, ops.Resize((0,), mode, coordinates_of(node))
+    return return_to_sources(gradient, sizes, lambda _, identity, new: g.emit(op, identity, fn.vector(g, [new])))
+
+
+@registry.lowering("ResizeBilinearGrad", ranks=(4, 4), limits=GRADIENT_LIMITS)
 def resize_bilinear_gradient(g: Graph, node: TFNode, gradient: Value, images: Value) -> Results:
-    sizes = [length(images, axis) for axis in (1, 2)]
-    return fn.cast_like(_return_to_sources(gradient, sizes, "linear", coordinates_of(node)), images)
+    return fn.cast_like(_gradient(node, gradient, [length(images, 1), length(images, 2)], "linear"), images)
 
 
-@registry.lowering("ResizeNearestNeighborGrad", ranks=(4, 1), limits=_GRADIENT_LIMITS)
+@registry.lowering("ResizeNearestNeighborGrad", ranks=(4, 1), limits=GRADIENT_LIMITS)
 def resize_nearest_gradient(g: Graph, node: TFNode, gradient: Value, size: Value) -> Results:
-    return _return_to_sources(gradient, fn.unstack(height_and_width(size), 2), "nearest", coordinates_of(node))
+    return _gradient(node, gradient, fn.unstack(height_and_width(size), 2), "nearest")

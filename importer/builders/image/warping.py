@@ -9,7 +9,7 @@ from tfport.importer.builder import Results, registry
 from tfport.importer.builders.image.resize import height_and_width
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, dims, fn, ops
-from tfport.ir.fn.resampling import as_float, as_index, counting, lerp, neighbours, round_half_up
+from tfport.ir.fn.resampling import as_float, as_index, clamped, counting, lerp, neighbours, round_half_up
 from tfport.ir.fn.windows import length, merge_axes
 
 
@@ -18,26 +18,25 @@ class Pixels:
 
     def __init__(self, images: Value, sources: Value | None = None) -> None:
         self.height, self.width = length(images, 1), length(images, 2)
-        self._flat = merge_axes(images, 0, 3)
+        self.flat = merge_axes(images, 0, 3)
         sources = fn.arange(images.graph, fn.dim(images, 0)) if sources is None else as_index(sources)
         self._first_rows = fn.unsqueeze(sources * self.height, (1, 2))
 
+    def index(self, y: Value, x: Value) -> Value:
+        """Into `flat`, for integers within the image."""
+        return (self._first_rows + y) * self.width + x
+
     def at(self, y: Value, x: Value) -> Value:
-        """For integers within the image."""
-        return fn.gather(self._flat, (self._first_rows + y) * self.width + x)
+        """For whole floats; beyond the border, the nearest pixel."""
+        return fn.gather(self.flat, self.index(clamped(y, self.height), clamped(x, self.width)))
 
     def at_or(self, y: Value, x: Value, fill: Any) -> Value:
-        """For whole floats, anywhere."""
-        return fn.where(self.hold(y, x), self.at(_clamped(y, self.height), _clamped(x, self.width)), fill)
+        return fn.where(self.hold(y, x), self.at(y, x), fill)
 
     def hold(self, y: Value, x: Value) -> Value:
         """Whether places lie within the image, with an axis for the channels."""
         rows, columns = ((p >= 0) & (p <= as_float(size - 1)) for p, size in ((y, self.height), (x, self.width)))
         return fn.unsqueeze(rows & columns, 3)
-
-
-def _clamped(place: Value, size: Value) -> Value:
-    return fn.clip(as_index(place), 0, size - 1)
 
 
 def _columns(node: TFNode, role: str, matrix: Value, count: int) -> list[Value]:
@@ -60,19 +59,38 @@ def _across_box(start: Value, end: Value, size: Value, count: Value, numbers: Va
     return fn.where(gaps > 0, spaced, (start + end) * 0.5 * extent)
 
 
+def _crop_places(node: TFNode, pixels: Pixels, boxes: Value, size: Value) -> tuple[Value, Value]:
+    (top, left, bottom, right), (counts, numbers) = _columns(node, "boxes", boxes, 4), _grid(size)
+    y = _across_box(top, bottom, pixels.height, counts[0], numbers[0])
+    return y, _across_box(left, right, pixels.width, counts[1], numbers[1])
+
+
 @registry.lowering("CropAndResize", ranks=(4, 2, 1, 1))
 def crop_and_resize(g: Graph, node: TFNode, images: Value, boxes: Value, sources: Value, size: Value) -> Results:
-    pixels, (counts, numbers) = Pixels(as_float(images), sources), _grid(size)
-    top, left, bottom, right = _columns(node, "boxes", boxes, 4)
-    y = _across_box(top, bottom, pixels.height, counts[0], numbers[0])
-    x = _across_box(left, right, pixels.width, counts[1], numbers[1])
+    pixels = Pixels(as_float(images), sources)
+    y, x = _crop_places(node, pixels, boxes, size)
     if node.attr("method") == "nearest":
-        crops = pixels.at(_clamped(round_half_up(y), pixels.height), _clamped(round_half_up(x), pixels.width))
+        crops = pixels.at(round_half_up(y), round_half_up(x))
     else:
-        (*rows, down), (first, second, across) = neighbours(y, pixels.height), neighbours(x, pixels.width)
-        upper, lower = (lerp(pixels.at(row, first), pixels.at(row, second), fn.unsqueeze(across, 3)) for row in rows)
+        (*rows, down), (*columns, across) = neighbours(y, pixels.height), neighbours(x, pixels.width)
+        corners = [[fn.gather(pixels.flat, pixels.index(row, column)) for column in columns] for row in rows]
+        upper, lower = (lerp(left, right, fn.unsqueeze(across, 3)) for left, right in corners)
         crops = lerp(upper, lower, fn.unsqueeze(down, 3))
     return fn.where(pixels.hold(y, x), crops, node.attr("extrapolation_value"))
+
+
+@registry.lowering("CropAndResizeGradImage", ranks=(4, 2, 1, 1))
+def crop_gradient(g: Graph, node: TFNode, gradient: Value, boxes: Value, sources: Value, shape: Value) -> Results:
+    pixels = Pixels(fn.full(g, fn.reshape(shape, [4]), 0, DType.F32), sources)
+    y, x = _crop_places(node, pixels, boxes, fn.vector(g, fn.sizes(gradient)[1:3]))
+    gradient = fn.where(pixels.hold(y, x), gradient, 0)
+    if node.attr("method") == "nearest":
+        y, x = round_half_up(y), round_half_up(x)
+    (top, bottom, down), (left, right, across) = neighbours(y, pixels.height), neighbours(x, pixels.width)
+    indices = fn.stack([pixels.index(row, column) for row in (top, bottom) for column in (left, right)])
+    weights = fn.stack([a * b for a in (1 - down, down) for b in (1 - across, across)])
+    sums = fn.scatter_nd(pixels.flat, fn.unsqueeze(indices, 4), fn.unsqueeze(weights, 4) * gradient, "sum")
+    return fn.cast(fn.reshape(sums, fn.reshape(shape, [4])), node.attr("T"))
 
 
 def _truncated(x: Value) -> Value:

@@ -9,7 +9,7 @@ from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Value, dims, fn, ops
 from tfport.ir.dims import Dim
 from tfport.ir.fn.windows import cells, merge_axes
-from tfport.ir.ops.window import kernel_of
+from tfport.ir.ops.window import kernel_of, known_window
 
 LIMITS = "The window's size must be known. float64 is computed in float32."
 _GROUPS = "Groups need a known number of channels."
@@ -47,9 +47,20 @@ def convolve(node: TFNode, x: Value, filter: Value) -> Value:
 
 @registry.lowering("Conv2D", ranks=(4, 4), limits=f"{LIMITS} {_GROUPS}")
 @registry.lowering("Conv3D", ranks=(5, 5), limits=f"{LIMITS} {_GROUPS}")
-@registry.lowering("DepthwiseConv2dNative", ranks=(4, 4), limits=LIMITS)
 def conv(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
     return convolve(node, x, filter)
+
+
+@registry.lowering("DepthwiseConv2dNative", ranks=(4, 4), limits=LIMITS)
+def depthwise_conv(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
+    geometry = geometry_of(node, 4)
+    axis = geometry.layout.index("C")
+    if isinstance(x.shape[axis], int) or isinstance(filter.shape[2], int):
+        return convolve(node, x, filter)
+    x = fn.moveaxis(x, axis, 3)  # `ops.Conv` needs to know its groups
+    patches = cells(x, geometry.slides(x, known_window(filter, filter.shape[:2])), 0)
+    y = g.emit(ops.Einsum("nhwkc,kcm->nhwcm"), patches, merge_axes(filter, 0, 2))
+    return fn.moveaxis(merge_axes(y, 3, 5), 3, axis)
 
 
 @registry.lowering("Conv", limits=LIMITS)

@@ -6,9 +6,11 @@ import numpy as np
 
 from tfport.importer.builder import Results, registry
 from tfport.importer.builders.window.geometry import geometry_of, spatial_part
+from tfport.importer.builders.window.pooling import lowest_finite
 from tfport.importer.tf_node import TFNode
-from tfport.ir import DType, Graph, Shape, Value, dims, fn
+from tfport.ir import DType, Graph, Value, dims, fn
 from tfport.ir.fn.windows import cells, merge_axes
+from tfport.ir.ops.window import known_window
 
 
 @registry.lowering("ExtractImagePatches", ranks=(4,))
@@ -21,13 +23,12 @@ def extract_patches(g: Graph, node: TFNode, x: Value) -> Results:
 
 @registry.lowering("Dilation2D", ranks=(4, 3), limits="The window's size must be known.")
 def dilation(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
-    if (kernel := Shape(filter.shape[:2]).static) is None:
-        raise node.unsupported(f"the filter's size {filter.shape} is not known; give the inputs' shapes")
+    kernel = known_window(filter, filter.shape[:2])
     if dims.differ(x.shape[3], filter.shape[2]):
         raise node.invalid(f"the input has {x.shape[3]} channels; the filter, {filter.shape[2]}")
     slides, heights = geometry_of(node, 4).slides(x, kernel), merge_axes(filter, 0, 2)
     if x.dtype.is_float:
         highest = fn.reduce("max", cells(x, slides, -np.inf) + heights, 3)
-        return fn.maximum(highest, np.nextafter(np.array(-np.inf, x.dtype.numpy), np.array(0, x.dtype.numpy)))
+        return fn.maximum(highest, lowest_finite(x.dtype))
     is_real = cells(fn.full(g, [1, *fn.sizes(x)[1:3], 1], True, DType.BOOL), slides, False)
     return fn.reduce("max", fn.where(is_real, cells(x, slides) + heights, x.dtype.lowest), 3)

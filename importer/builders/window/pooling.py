@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from tfport.importer.builder import Results, registry
 from tfport.importer.builders.window.geometry import Geometry, geometry_of, layout_of, spatial_part
 from tfport.importer.builders.window.transposed import sizes_by_axis, spatial_sizes, spread_windows
 from tfport.importer.tf_node import TFNode
-from tfport.ir import DType, Graph, Value, fn, ops
+from tfport.ir import Array, DType, Graph, Value, fn, ops
 from tfport.ir.fn import windows
 from tfport.ir.ops.window import Pool
 
@@ -19,10 +20,10 @@ _Pool = TypeVar("_Pool", bound=Pool)
 
 _FITS = "An input of dynamic size must be no smaller than an unpadded window."
 _MAX = f"{_FITS} A window that holds NaN may give NaN or ignore it."
-_MAX_2D = f"{_MAX} One that holds only -inf gives -inf, not the lowest finite number."
+_MAX_2D = f"{_MAX} -inf that a convolution or an overflow makes is not raised to the lowest finite number."
 _AVERAGE = f"{_FITS} float64 is computed in float32."
 _CONSTANT = "ksize and strides must be constants."
-_SCATTER = "Needs opset 16."
+_MAX_VISITS = 32  # nodes that are searched for a source of -inf
 _TIE = 1e-5  # in three dimensions, every cell this close to the maximum receives the gradient
 
 
@@ -48,6 +49,24 @@ def _pool(kind: type[_Pool], node: TFNode, x: Value, operands: Sequence[Value] =
     return geometry, kind(geometry.strides, geometry.pads_for(x.shape[2:], kernel), kernel), x
 
 
+def lowest_finite(dtype: DType) -> Array:
+    return np.asarray(np.nextafter(*np.array([-np.inf, 0], dtype.numpy)))
+
+
+def _may_be_masked(x: Value) -> bool:
+    """Whether -inf can reach `x` unchanged from nearby: from an input, a logarithm, or a constant such as a mask's."""
+    values = [x]
+    for value in itertools.islice(values, _MAX_VISITS):
+        op = value.producer.op
+        if not value.dtype.is_float or isinstance(op, ops.Relu | ops.Clip | ops.Sigmoid | ops.Tanh):
+            continue
+        if isinstance(op, ops.Pull | ops.Log) or (isinstance(op, ops.ConstGen) and np.isinf(op.value.array).any()):
+            return True
+        if op.moves_data or isinstance(op, ops.Elementwise | ops.Pad):
+            values += value.producer.inputs
+    return False
+
+
 @registry.lowering("MaxPool", ranks=(4,), limits=_MAX_2D)
 @registry.lowering("MaxPoolV2", ranks=(4, 1, 1), limits=f"{_CONSTANT} {_MAX_2D}")
 @registry.lowering("MaxPool3D", ranks=(5,), limits=_MAX)
@@ -58,7 +77,10 @@ def max_pool(g: Graph, node: TFNode, x: Value, *window: Value) -> Results:
         sizes[axis : axis + 1] = [sizes[axis] // ksize[axis], ksize[axis]]
         return fn.reduce("max", fn.reshape(x, sizes), axis + 1)
     geometry, op, x = _pool(ops.MaxPool, node, x, window)
-    return geometry.decode(g.emit(op, x))
+    y = g.emit(op, x)
+    if x.rank == 4 and _may_be_masked(x):  # TensorFlow starts from this number; other networks are spared the cost
+        y = fn.maximum(y, lowest_finite(y.dtype))
+    return geometry.decode(y)
 
 
 @registry.lowering("AvgPool", ranks=(4,), limits=_AVERAGE)
@@ -81,14 +103,14 @@ def max_pool_with_argmax(g: Graph, node: TFNode, x: Value) -> Results:
     return geometry.decode(values), geometry.decode(fn.cast(indices, node.attr("Targmax")))
 
 
-@registry.lowering("MaxPoolGrad", ranks=(4, 4, 4), limits=_SCATTER)
-@registry.lowering("MaxPoolGradV2", ranks=(4, 4, 4, 1, 1), limits=f"{_CONSTANT} {_SCATTER}")
+@registry.lowering("MaxPoolGrad", ranks=(4, 4, 4))
+@registry.lowering("MaxPoolGradV2", ranks=(4, 4, 4, 1, 1), limits=_CONSTANT)
 def max_pool_gradient(g: Graph, node: TFNode, x: Value, pooled: Value, gradient: Value, *window: Value) -> Results:
     geometry, op, x = _pool(ops.ArgMaxPool, node, x, window)
     return geometry.decode(windows.add_at(x, g.emit_all(op, x)[1], geometry.encode(gradient)))
 
 
-@registry.lowering("MaxPoolGradWithArgmax", ranks=(4, 4, 4), limits=_SCATTER)
+@registry.lowering("MaxPoolGradWithArgmax", ranks=(4, 4, 4))
 def max_pool_gradient_at(g: Graph, node: TFNode, x: Value, gradient: Value, argmax: Value) -> Results:
     places = fn.cast(argmax, DType.I64)
     if not node.attr("include_batch_in_index"):
@@ -97,7 +119,7 @@ def max_pool_gradient_at(g: Graph, node: TFNode, x: Value, gradient: Value, argm
     return windows.add_at(x, places, gradient)
 
 
-@registry.lowering("MaxPool3DGrad", ranks=(5, 5, 5), limits=_SCATTER)
+@registry.lowering("MaxPool3DGrad", ranks=(5, 5, 5))
 def max_pool_3d_gradient(g: Graph, node: TFNode, x: Value, pooled: Value, gradient: Value) -> Results:
     geometry, op, x = _pool(ops.MaxPool, node, x)
     slides = op.slides(op.kernel)
