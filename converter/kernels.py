@@ -12,6 +12,7 @@ import onnx.defs
 from tfport.converter.types import BY_ONNX_NAME
 from tfport.ir import DType, UnsupportedError
 
+_OPEN_ENDED = 999
 _NARROW_INTEGER = (DType.I32, DType.I64, DType.F32, DType.F64)
 
 # Types that hold every value of the key, best first.
@@ -64,11 +65,22 @@ def _defined_types(op_type: str, opset: int, variable: str) -> frozenset[DType]:
     return frozenset(BY_ONNX_NAME[name] for name in names if name in BY_ONNX_NAME)
 
 
+def _kernels(op_type: str, opset: int) -> list[dict[str, str]]:
+    """A kernel without a last opset serves only the version of the operator that it was written for."""
+    version = _schema(op_type, opset).since_version
+    spans = _table().get(op_type, ())
+    return [types for first, last, types in spans if first <= version <= (first if last == _OPEN_ENDED else last)]
+
+
+def has_kernel(op_type: str, opset: int) -> bool:
+    """ONNX Runtime lags behind the newest versions of some operators."""
+    return bool(_kernels(op_type, opset))
+
+
 @cache
 def runnable_types(op_type: str, opset: int, variable: str = "T") -> frozenset[DType]:
     """The types that the operator's type `variable` can have."""
-    defined, version = _defined_types(op_type, opset, variable), _schema(op_type, opset).since_version
-    kernels = [types for first, last, types in _table().get(op_type, ()) if first <= version <= last]
+    defined, kernels = _defined_types(op_type, opset, variable), _kernels(op_type, opset)
     if kernels and all(variable not in types for types in kernels):
         return defined
     names = {name for types in kernels for name in types.get(variable, "").split()} if kernels else {"float"}
@@ -81,6 +93,10 @@ def runnable_types(op_type: str, opset: int, variable: str = "T") -> frozenset[D
 def plan(op_type: str, opset: int, dtypes: tuple[DType | None, ...]) -> Plan:
     """`dtypes` has None for an operand that is absent or a sequence."""
     schema = _schema(op_type, opset)
+    is_function = schema.has_function or schema.has_context_dependent_function
+    if op_type in _table() and not has_kernel(op_type, opset) and not is_function:
+        older = schema.since_version - 1
+        raise UnsupportedError(f"ONNX Runtime has no {op_type} after opset {older}; use --opset {older} or lower")
     bound: dict[str, tuple[DType, DType]] = {}
     inputs: list[DType | None] = []
     for position, dtype in enumerate(dtypes):

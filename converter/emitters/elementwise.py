@@ -8,8 +8,8 @@ from tfport.converter.types import onnx_number
 from tfport.ir import DType, Node, Op, Value, dims, ops
 
 _SAME_NAME = (
-    ops.Abs, ops.Cos, ops.Div, ops.Equal, ops.Exp, ops.Greater, ops.IsInf, ops.Less, ops.Log, ops.Mul, ops.Neg,
-    ops.Reciprocal, ops.Sign, ops.Sin, ops.Sqrt, ops.Sub, ops.Tanh,
+    ops.Abs, ops.Add, ops.Cos, ops.Div, ops.Equal, ops.Exp, ops.Greater, ops.IsInf, ops.Less, ops.Log, ops.Mul,
+    ops.Neg, ops.Reciprocal, ops.Sign, ops.Sin, ops.Sqrt, ops.Sub, ops.Tanh,
 )  # fmt: skip
 _OPERATORS: dict[type[Op], str] = {kind: kind.__name__ for kind in _SAME_NAME} | {
     ops.GreaterEqual: "GreaterOrEqual",
@@ -71,11 +71,6 @@ def direct(out: Out, op: Op, *operands: Value) -> Ref:
 @emitter(ops.Pow, when=_is_not_integer)  # ONNX Runtime raises integers to a power in float64
 def where_exact(out: Out, op: Op, *operands: Value) -> Ref:
     return out.node(op.mnemonic, *operands)
-
-
-@emitter(ops.Add)
-def add(out: Out, op: Op, x: Value, y: Value) -> Ref:
-    return out.node("StringConcat" if x.dtype is DType.STRING else "Add", x, y)
 
 
 @emitter(ops.Floor, ops.Ceil, ops.Round)

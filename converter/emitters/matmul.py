@@ -1,10 +1,10 @@
-"""Products of matrices and tensors."""
+"""Products of matrices and tensors, and determinants."""
 
 from __future__ import annotations
 
 from tfport.converter.out import Out, Ref
 from tfport.converter.registry import emitter
-from tfport.ir import Op, Value, ops
+from tfport.ir import DType, Op, Value, ops
 
 
 @emitter(ops.MatMul)
@@ -23,3 +23,8 @@ def einsum(out: Out, op: ops.Einsum, *operands: Value) -> Ref:
         factors.append(out.node("Squeeze", x, dropped) if dropped else out.ref(x))
         terms.append("".join(label for axis, (label, _) in enumerate(axes) if axis not in dropped))
     return out.node("Einsum", *factors, equation=f"{','.join(terms)}->{op.result_labels}")
+
+
+@emitter(ops.Determinant, when=lambda node: node.output.dtype is not DType.F64)
+def determinant(out: Out, op: Op, x: Value) -> Ref:
+    return out.node("Det", x)

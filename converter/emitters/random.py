@@ -2,27 +2,43 @@
 
 from __future__ import annotations
 
-import zlib
+import hashlib
 
+import numpy as np
+
+from tfport.converter import kernels
 from tfport.converter.out import Out, Ref
 from tfport.converter.registry import emitter
 from tfport.converter.types import onnx_number
 from tfport.ir import DType, Value, ops
+from tfport.ir.ops.random import UNIFORM_STEPS
 
 
-def _seed(out: Out, op: ops.Random) -> float | None:
-    """Equal seeds give equal streams, so each node gets its own. The attribute is a float32, which holds 24 bits."""
-    return None if op.seed is None else float(zlib.crc32(f"{op.seed} {len(out.shared.refs)}".encode()) >> 8)
+def _scattered(out: Out, seed: int | None, bits: int) -> int:
+    """A number of this node's own. ONNX Runtime's streams for equal or neighbouring seeds are correlated."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {len(out.shared.refs)}".encode()).digest()) % (1 << bits)
 
 
 @emitter(ops.Random)
-def random(out: Out, op: ops.Random, shape: Value) -> Ref:
+def random(out: Out, op: ops.Random, shape: Value) -> Ref | list[Ref]:
+    """ONNX Runtime seeds a node by its position. So each gets a seed, and where runs should differ, an offset."""
+    if op.distribution != "uniform" or not kernels.has_kernel("RandomUniformLike", out.opset):
+        return out.emit_expansion(out.source)
     drawn = DType.F64 if op.dtype is DType.F64 else DType.F32
-    operator, options = f"Random{op.distribution.title()}", {"dtype": onnx_number(drawn), "seed": _seed(out, op)}
-    like = out.foreign("", "ConstantOfShape", [DType.F32], shape)[0]
-    (x,) = out.foreign("", f"{operator}Like", [drawn], like, **options)
-    if op.distribution == "uniform":  # ONNX Runtime's numbers have more bits, and can round up to 1
-        steps = out.const(op.steps, drawn)
-        whole = out.node("Min", out.node("Floor", out.node("Mul", x, steps)), out.const(op.steps - 1, drawn))
-        x = out.node("Div", whole, steps)
-    return out.cast(x, op.dtype)
+    seed = float(_scattered(out, op.seed, 24))  # the attribute is a float32
+    (like,) = out.foreign("", "ConstantOfShape", [DType.F32], shape)
+    (x,) = out.foreign("", "RandomUniformLike", [drawn], like, dtype=onnx_number(drawn), seed=seed)
+    if op.seed is None:
+        x = out.node("Add", x, *out.foreign("", "RandomUniform", [drawn], dtype=onnx_number(drawn), shape=()))
+    fraction, steps = out.node("Sub", x, out.node("Floor", x)), out.const(UNIFORM_STEPS[op.dtype], drawn)
+    return out.cast(out.node("Div", out.node("Floor", out.node("Mul", fraction, steps)), steps), op.dtype)
+
+
+@emitter(ops.RandomKey, since=18)
+def random_key(out: Out, op: ops.RandomKey) -> Ref:
+    """The bits are the mask of a Dropout, the one random operator with a kernel at every opset."""
+    operands = np.ones(64, np.float32), out.const(0.5, DType.F32), out.const(True)
+    seed = None if op.seed is None else _scattered(out, op.seed, 31)
+    _, mask = out.foreign("", "Dropout", [DType.F32, DType.BOOL], *operands, seed=seed)
+    key = out.node("MatMul", out.cast(mask, DType.U64), out.const([1 << bit for bit in range(64)], DType.U64))
+    return out.node("BitwiseXor", key, out.const(_scattered(out, op.seed, 64), DType.U64))

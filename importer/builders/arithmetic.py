@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Callable
 
 from tfport.importer.builder import DirectBuilder, GraphBuilder, Results, registry
@@ -32,7 +31,8 @@ def zero_where_zero(test: Value, result: Value) -> Value:
 
 
 def _sum(*terms: Value) -> Value:
-    return functools.reduce(operator.add, terms)
+    op = ops.StringConcat() if terms[0].dtype is DType.STRING else ops.Add()
+    return functools.reduce(functools.partial(terms[0].graph.emit, op), terms)
 
 
 def _squared_magnitude(x: Value) -> Value:
@@ -40,14 +40,13 @@ def _squared_magnitude(x: Value) -> Value:
 
 
 _SAME_NAME = (
-    ops.Abs, ops.Acos, ops.Acosh, ops.Add, ops.Asin, ops.Asinh, ops.Atan, ops.Atan2, ops.Atanh, ops.Ceil, ops.Cos,
+    ops.Abs, ops.Acos, ops.Acosh, ops.Asin, ops.Asinh, ops.Atan, ops.Atan2, ops.Atanh, ops.Ceil, ops.Cos,
     ops.Cosh, ops.Div, ops.Elu, ops.Erf, ops.Erfc, ops.Exp, ops.Expm1, ops.Floor, ops.FloorDiv, ops.FloorMod,
     ops.Greater, ops.GreaterEqual, ops.IsInf, ops.IsNan, ops.Less, ops.LessEqual, ops.Log, ops.Log1p, ops.Maximum,
     ops.Minimum, ops.Mul, ops.Neg, ops.Pow, ops.Reciprocal, ops.Relu, ops.Round, ops.Selu, ops.Sign, ops.Sin,
     ops.Sinh, ops.Softplus, ops.Softsign, ops.Sqrt, ops.Sub, ops.Tan, ops.Tanh, ops.TruncateMod,
 )  # fmt: skip
 _DIRECT: dict[str, Op] = {kind.__name__: kind() for kind in _SAME_NAME} | {
-    "AddV2": ops.Add(),
     "Inv": ops.Reciprocal(),
     "LogicalAnd": ops.And(),
     "LogicalNot": ops.Not(),
@@ -59,7 +58,9 @@ _DIRECT: dict[str, Op] = {kind.__name__: kind() for kind in _SAME_NAME} | {
 }
 _FORMULAS: dict[str, Callable[..., Value]] = {
     "AccumulateNV2": _sum,
+    "Add": _sum,
     "AddN": _sum,
+    "AddV2": _sum,
     "DivNoNan": lambda x, y: zero_where_zero(y, x / y),
     "IsFinite": fn.is_finite,
     "MulNoNan": lambda x, y: zero_where_zero(y, x * y),

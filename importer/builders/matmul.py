@@ -19,7 +19,7 @@ def adjoint(x: Value, flip: bool) -> Value:
 
 
 @registry.lowering("MatMul", ranks=(2, 2))
-def matmul(g: Graph, node: TFNode, a: Value, b: Value) -> Results:
+def matmul(g: Graph, node: TFNode, a: Value, b: Value) -> Value:
     return fn.matmul(_transposed(a, node.attr("transpose_a")), _transposed(b, node.attr("transpose_b")))
 
 

@@ -31,7 +31,7 @@ def _fed_axes(x: Value, axes: Value) -> Value:
     return fn.cast(fn.flatten(axes), DType.I64) % max(x.rank, 1)
 
 
-@registry.lowering(*_KINDS, "EuclideanNorm", limits="without keep_dims, the number of axes must be known")
+@registry.lowering(*_KINDS, "EuclideanNorm")
 def reduce(g: Graph, node: TFNode, x: Value, axes: Value) -> Results:
     keepdims = node.attr("keep_dims")
     if axes.const is not None or x.rank == 0:
@@ -43,11 +43,11 @@ def reduce(g: Graph, node: TFNode, x: Value, axes: Value) -> Results:
     result = _reduce_known(node.op, fn.reshape(x, fn.flatten(pairs)), range(1, 2 * x.rank, 2), keepdims=False)
     if keepdims:
         return result
-    if not isinstance(count := axes.shape.size, int):
-        raise node.unsupported("the number of axes is unknown, and with it the rank of the result")
-    if count > x.rank:
+    count = axes.shape.size
+    if isinstance(count, int) and count > x.rank:
         raise node.invalid(f"{count} axes do not suit a tensor of shape {x.shape}")
-    return fn.reshape(result, fn.gather(shape, fn.reshape(fn.nonzero(~is_reduced), [x.rank - count])))
+    kept = fn.reshape(fn.nonzero(~is_reduced), [x.rank - count if isinstance(count, int) else -1])
+    return fn.reshape(result, fn.gather(shape, kept))
 
 
 def _along(node: TFNode, x: Value, axis: Value, function: Callable[[Value, int], Value], *, drops: bool) -> Value:

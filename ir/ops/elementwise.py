@@ -75,10 +75,6 @@ def _divide(x: Array, y: Array) -> Any:
     return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else x / y
 
 
-def _add(x: Array, y: Array) -> Any:
-    return np.asarray(x + y, x.dtype)  # a scalar sum of strings would become a NumPy string, and lose trailing NULs
-
-
 def _floor_divide(x: Array, y: Array) -> Any:
     return x // y if x.dtype.kind in "iu" else np.floor(x / y)
 
@@ -128,7 +124,7 @@ class Not(Elementwise): function = np.invert  # Not, And, Or and Xor: logical on
 class And(Binary): function = np.bitwise_and
 class Or(Binary): function = np.bitwise_or
 class Xor(Binary): function = np.bitwise_xor
-class Add(Binary): function, on_dims = _add, operator.add  # joins strings
+class Add(Binary): function, on_dims = np.add, operator.add
 class Sub(Binary): function, on_dims = np.subtract, operator.sub
 class Mul(Binary): function, on_dims = np.multiply, operator.mul
 class Div(Binary): function = _divide  # integers round towards zero

@@ -1,7 +1,8 @@
-"""Ops that draw random numbers."""
+"""Ops that draw random numbers. Every node has its own stream, which with a `seed` is the same after each load."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,14 +15,15 @@ from tfport.ir.shape import Shape, TensorType
 if TYPE_CHECKING:
     from tfport.ir.node import Value
 
-__all__ = ["Random"]
+__all__ = ["Random", "RandomKey"]
+
+UNIFORM_STEPS = {DType.BF16: 1 << 7, DType.F16: 1 << 10, DType.F32: 1 << 23, DType.F64: 1 << 52}
 
 
 class Random(Op):
     """Floats of the shape that the operand holds: "normal" ones, or "uniform" ones in [0, 1).
 
-    Uniform ones are multiples of the type's epsilon, so 1 + u is exact and below 2. Every node has its own stream,
-    which with a `seed` is the same each time that the model is loaded.
+    Uniform ones are multiples of the type's epsilon, so 1 + u is exact and below 2.
     """
 
     distribution: str
@@ -29,18 +31,37 @@ class Random(Op):
     seed: int | None = None
     is_random = True
 
-    @property
-    def steps(self) -> int:
-        """How many values a uniform number can take."""
-        return 1 << {DType.BF16: 7, DType.F16: 10, DType.F32: 23, DType.F64: 52}[self.dtype]
-
     def infer(self, shape: Value) -> TensorType:
         require(self.distribution in ("uniform", "normal"), f"unknown distribution {self.distribution!r}")
         require(self.dtype.is_float, f"the type is {self.dtype}; expected a float type")
         return TensorType(self.dtype, Shape(sizes_in(shape)))
 
     def evaluate(self, shape: Array) -> Array:
-        rng, sizes = np.random.default_rng(), tuple(shape)
-        if self.distribution == "normal":
-            return rng.standard_normal(sizes)
-        return rng.integers(self.steps, size=sizes) / self.steps
+        rng, sizes, steps = np.random.default_rng(), tuple(shape), UNIFORM_STEPS[self.dtype]
+        return rng.standard_normal(sizes) if self.distribution == "normal" else rng.integers(steps, size=sizes) / steps
+
+    def expand(self, shape: Value) -> Value:
+        """Normal numbers from uniform ones, by the Box-Muller transform; uniform ones from a random key."""
+        from tfport.ir import fn
+        from tfport.ir.fn import philox
+
+        g = shape.graph
+        if self.distribution == "uniform":
+            counter = g.const([0, 0], DType.U64)
+            return philox.uniform(g.emit(RandomKey(self.seed)), counter, shape, self.dtype)
+        uniform = Random("uniform", DType.F64 if self.dtype is DType.F64 else DType.F32, self.seed)
+        u, v = g.emit(uniform, shape), g.emit(uniform, shape)
+        return fn.cast(fn.sqrt(fn.log(1 - u) * -2) * fn.sin(v * math.tau), self.dtype)
+
+
+class RandomKey(Op):
+    """A uint64 scalar that differs from run to run, for a generator that scrambles it."""
+
+    seed: int | None = None
+    is_random = True
+
+    def infer(self) -> TensorType:
+        return TensorType(DType.U64, Shape([]))
+
+    def evaluate(self) -> np.uint64:
+        return np.random.default_rng().integers(1 << 64, dtype=np.uint64)

@@ -48,6 +48,8 @@ CASES = [
          id="fed_axes", x=f32("n", 3, 4), axes=Given([0, -1], [1, 0], np.int32)),
     Case("Sum", lambda x, axes: tf.reduce_sum(x, axes, keepdims=True), id="fed_count", x=f32("n", 3),
          axes=Given([], [1], np.int64)),
+    Case("Sum", lambda x, axes: tf.reshape(tf.reduce_sum(x, axes), [-1]), id="unknown_rank", x=f32("n", 3),
+         axes=Given([], [1, 0], np.int64)),
     Case("ArgMax ArgMin", lambda x: each("ArgMax ArgMin", x, -1) + each("ArgMax", x, 0, output_type=tf.int32), x=TIES),
     *(
         Case("ArgMax ArgMin", lambda x: each("ArgMax ArgMin", x, 1), id=x.dtype.name, x=x)

@@ -15,8 +15,8 @@ CASES = [
     Case(BESSEL, lambda x: logarithms(each(BESSEL, x)), id="float64", x=f64(100, low=-30, high=30)),
     Case("Ndtri Erfinv", lambda p: logarithms(each("Ndtri", p)) + each("Erfinv", -p), id="float64",
          p=Given(PROBABILITIES, dtype=np.float64)),
-    Case("Zeta Polygamma", lambda q: each("Zeta", [[0.5], [1], [1.1], [2], [25]], q)
-         + logarithms(each("Polygamma", [[0.0], [1], [2], [7]], q)),
+    Case("Zeta Polygamma", lambda q: each("Zeta", np.array([[0.5], [1], [1.1], [2], [25]]), q)
+         + logarithms(each("Polygamma", np.array([[0.0], [1], [2], [7]]), q)),
          q=Given([0.01, 0.5, 1, 4, 300], dtype=np.float64)),
     Case("Igamma Igammac", lambda x, a: each("Igamma Igammac", a, x),
          x=Given([-1, 0, 1e-3, 0.7, 2, 3, 11, 90, 130, INF], dtype=np.float64),

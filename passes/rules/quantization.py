@@ -1,0 +1,31 @@
+"""Keeps quantized weights next to the op that uses them."""
+
+from __future__ import annotations
+
+import math
+
+from tfport.ir import Graph, Node, fn, ops
+from tfport.passes.match import producer
+from tfport.passes.rule import Replacement, Skip, rule
+
+
+def _same_axis(axis: int, before: tuple[int, ...], after: tuple[int, ...]) -> int | None:
+    """Where an axis is after a reshape, unless that has split it or joined it to another."""
+    wanted = math.prod(before[:axis]), before[axis]
+    return next((place for place, size in enumerate(after) if (math.prod(after[:place]), size) == wanted), None)
+
+
+@rule(ops.Permutation, ops.Reshape, ops.Squeeze, ops.Unsqueeze, knob="FoldConstants")
+def rearrange_quantized_weights(g: Graph, node: Node) -> Replacement:
+    """rearrange(dequantize(constant)) = dequantize(rearrange(constant)), which then folds."""
+    source = producer(node.inputs[0], ops.Dequantize)
+    if source is None or (levels := source.inputs[0]).const is None or (shape := node.output.shape.static) is None:
+        return None
+    op, parameters = source.op, source.inputs[1:]
+    if isinstance(node.op, ops.Permutation):
+        return g.emit(op.permuted(node.op.order), fn.transpose(levels, node.op.order), *parameters)
+    if op.axis is not None:
+        if (axis := _same_axis(op.axis, levels.const.shape, shape)) is None:
+            return Skip("the reshape does not keep the axis of the channels")
+        op = op.replace(axis=axis)
+    return g.emit(op, fn.reshape(levels, shape), *parameters)
