@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 from tfport.importer.function import Library
 from tfport.importer.signature import ModelSignature
 from tfport.importer.tf_node import TFNode
-from tfport.ir import Tensor, UnsupportedError
+from tfport.ir import InvalidModelError, Tensor, UnsupportedError
 
 VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
 _TABLE_FILLERS = ("InitializeTable", "LookupTableImport")  # how their names start
+
+
+class DamagedFileError(InvalidModelError):
+    """A file of the model is missing or damaged. That is no node's fault, and no cut of the graph is the cure."""
 
 
 class Saved(NamedTuple):

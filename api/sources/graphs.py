@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from tfport.importer import SourceModel
 from tfport.importer.attributes import decode_dtype
-from tfport.importer.formats.files import map_file
+from tfport.importer.formats.files import read_asset
 from tfport.ir import InvalidModelError, Tensor, UsageError
 
 
@@ -16,7 +15,7 @@ def from_graph_def(graph_def: Any, name: str = "the GraphDef") -> SourceModel:
     if graph_def.DESCRIPTOR.full_name != "tensorflow.GraphDef":
         raise UsageError(f"cannot convert a {graph_def.DESCRIPTOR.full_name} message; pass a GraphDef, or a path")
     model = SourceModel(name, graph_def)
-    model.read_asset = lambda path: map_file(Path(path)).tobytes()  # there is no folder to keep to
+    model.read_asset = read_asset  # there is no folder to keep to
     model.find_table_initializers()
     return model
 

@@ -31,8 +31,8 @@ def trace_keras(tf: Any, model: Any, specs: list[Any] | None) -> Any:
 def layer_names(model: Any, count: int) -> list[str | None]:
     """For each of the model's `count` results, the layer that gives it; None if the model is subclassed."""
     keras = keras_of(model)
-    if isinstance(model, keras.Sequential) and model.layers and count == 1:
-        return [model.layers[-1].name]
+    if isinstance(model, keras.Sequential) and model.layers:
+        return [model.layers[-1].name] * count
     names = list(getattr(model, "output_names", None) or ()) if getattr(model, "inputs", None) else []
     return names if len(names) == count else [None] * count
 

@@ -18,6 +18,7 @@ from tfport.importer.formats.files import map_file
 from tfport.importer.formats.recognize import refuse_foreign
 from tfport.importer.formats.slices import Extents, assemble, extents_of, parse_slice, slice_key
 from tfport.importer.formats.table import masked, read_table
+from tfport.importer.source import DamagedFileError
 from tfport.ir import Array, DType, InvalidModelError, Tensor, UnsupportedError
 from tfport.ir.tensor import release_pages
 
@@ -37,6 +38,8 @@ class Bundle:
 
     def read(self, key: str, slice_spec: str = "") -> Tensor:
         """A tensor, or the part of it that `slice_spec` gives in `RestoreV2`'s notation. Verifies checksums."""
+        if key not in self:
+            raise InvalidModelError(f"{self.index} has no entry for {key!r}; was it saved from another graph?")
         name = key.encode(errors="surrogateescape")
         entry = self._entry(name, key)
         dtype, shape = decode_dtype(entry.dtype), static_shape(entry.shape)
@@ -61,7 +64,7 @@ class Bundle:
             return read_table(data)
         except InvalidModelError as error:
             refuse_foreign(self.index, data)
-            raise InvalidModelError(f"{self.index} is damaged: {error}") from None
+            raise DamagedFileError(f"{self.index} is damaged: {error}") from None
 
     @cached_property
     def _shard_count(self) -> int:
@@ -74,31 +77,29 @@ class Bundle:
         return self._message("BundleEntryProto", name, key)
 
     def _message(self, type: str, name: bytes, key: str) -> Any:
-        if name not in self._entries:
-            raise InvalidModelError(f"{self.index} has no entry for {key!r}; was it saved from another graph?")
         try:
             return schema.message(type).FromString(self._entries[name])
-        except DecodeError:
-            raise InvalidModelError(f"{self.index} is damaged: the entry for {key!r} cannot be decoded") from None
+        except (KeyError, DecodeError):
+            raise DamagedFileError(f"{self.index} is damaged: the entry for {key!r} is missing or garbled") from None
 
     def _array(self, entry: Any, dtype: DType, key: str) -> Array:
         shape = static_shape(entry.shape)
         count, is_text = math.prod(shape), dtype is DType.STRING
         fits = count < entry.size if is_text else count * dtype.numpy.itemsize == entry.size
         if not fits or entry.offset < 0 or not 0 <= entry.shard_id < self._shard_count:
-            raise InvalidModelError(f"{self.index} is damaged: the entry for {key!r} contradicts itself")
+            raise DamagedFileError(f"{self.index} is damaged: the entry for {key!r} contradicts itself")
         path = Path(f"{self.prefix}.data-{entry.shard_id:05}-of-{self._shard_count:05}")
         if entry.shard_id not in self._shards:
             self._shards[entry.shard_id] = map_file(path)
         shard = self._shards[entry.shard_id]
         if (end := entry.offset + entry.size) > len(shard):
             refuse_foreign(path, shard)
-            raise InvalidModelError(f"{path} is cut short: it has {len(shard):,} bytes, but {key!r} ends at {end:,}")
+            raise DamagedFileError(f"{path} is cut short: it has {len(shard):,} bytes, but {key!r} ends at {end:,}")
         data = np.frombuffer(shard[entry.offset : end], np.uint8)
         array, crc = _strings(data.tobytes(), count) if is_text else (data.view(dtype.numpy), _checksum(data))
         if masked(crc) != entry.crc32c or array.size != count:
             refuse_foreign(path, shard)
-            raise InvalidModelError(f"{path} is corrupted: {key!r} fails its checksum; copy or save the model again")
+            raise DamagedFileError(f"{path} is corrupted: {key!r} fails its checksum; copy or save the model again")
         return array.reshape(shape)
 
 

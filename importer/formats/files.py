@@ -7,6 +7,7 @@ import os
 import stat
 from pathlib import Path
 
+from tfport.importer.source import DamagedFileError
 from tfport.ir import InvalidModelError
 
 
@@ -15,15 +16,15 @@ def map_file(path: Path) -> memoryview:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
-            raise InvalidModelError(f"{path} is not a regular file")
+            raise DamagedFileError(f"{path} is not a regular file")
         if not status.st_size:
             return memoryview(b"")
         with path.open("rb") as file:
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except FileNotFoundError:
-        raise InvalidModelError(f"{path} is missing") from None
-    except OSError as error:
-        raise InvalidModelError(f"cannot read {path}: {error.strerror}") from error
+        raise DamagedFileError(f"{path} is missing") from None
+    except (OSError, ValueError) as error:
+        raise DamagedFileError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from error
 
 
 def read_inside(folder: Path, base: Path, name: str) -> bytes:
@@ -32,4 +33,12 @@ def read_inside(folder: Path, base: Path, name: str) -> bytes:
         raise InvalidModelError(
             f"the asset path {name!r} leaves the model's folder, {folder}; put the file itself inside it"
         )
-    return map_file(base / name).tobytes()
+    return read_asset(base / name)
+
+
+def read_asset(path: str | Path) -> bytes:
+    """A missing asset spoils only the table that it fills, which the model may never use."""
+    try:
+        return map_file(Path(path)).tobytes()
+    except DamagedFileError as error:
+        raise InvalidModelError(f"the asset {error}") from error

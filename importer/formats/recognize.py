@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from tfport.ir import InvalidModelError
+from tfport.importer.source import DamagedFileError
 
 _HEAD_BYTES = 4096
 _TEXT = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+"  # what may come before the first field of a text protobuf
@@ -35,7 +35,7 @@ def refuse_foreign(path: Path, data: memoryview) -> None:
     """Raise if the file is something that we know, and that is no part of a TensorFlow model."""
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, data):
-            raise InvalidModelError(f"{path} is {what}")
+            raise DamagedFileError(f"{path} is {what}")
 
 
 def format_by_content(data: memoryview) -> str | None:

@@ -10,7 +10,7 @@ from tfport.importer.formats.bundle import Bundle
 from tfport.importer.function import Function
 from tfport.importer.source import SourceModel
 from tfport.importer.tf_node import TensorName, TFNode
-from tfport.ir import DType, InvalidModelError, Tensor
+from tfport.ir import DType, InvalidModelError, Shape, Tensor
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
@@ -88,10 +88,13 @@ def _reader(bundle: Bundle, restored: _Output, variable: TFNode | None = None) -
 
 
 def read_variable(bundle: Bundle, key: str, slice_spec: str, variable: TFNode | None) -> Tensor:
-    """The saved value, which must have the type of the `variable` that it is for."""
+    """The saved value, which must fit the `variable` that it is for."""
     value = bundle.read(key, slice_spec)
-    if variable is not None and variable.attr("dtype", value.dtype) is not value.dtype:
-        raise InvalidModelError(f"{variable} is {variable.attr('dtype')}, but {bundle.index} holds {value.type} for it")
+    if variable is not None:
+        dtype = variable.attr("dtype", value.dtype)
+        shape = Shape(None) if variable.op == "Variable" else variable.attr("shape", Shape(None))  # where [] is any
+        if dtype is not value.dtype or not shape.admits(value.type.shape):
+            raise InvalidModelError(f"{variable} is {dtype}{shape}, but {bundle.index} holds {value.type} for it")
     return value
 
 

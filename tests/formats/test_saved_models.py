@@ -82,6 +82,14 @@ def test_wrong_parts_and_flags(affine, tmp_path):
         tfport.convert(shutil.copy(affine / "saved_model.pb", tmp_path))
 
 
+def test_a_damaged_shard_is_reported_once(affine, tmp_path):
+    (shard,) = shutil.copytree(affine, tmp_path / "m").glob("variables/*.data-*")
+    shard.write_bytes(bytes(shard.stat().st_size))
+    with pytest.raises(tfport.TfportError, match="is corrupted") as caught:
+        tfport.convert(tmp_path / "m")
+    assert str(caught.value).count(shard.name) == 1
+
+
 def test_a_variable_split_over_shards(tmp_path):
     weight = tf.Variable(np.arange(600, dtype=np.float32).reshape(2, 300))
     policy = tf.train.experimental.MaxShardSizePolicy(max_shard_size=700)
@@ -195,13 +203,16 @@ def test_keys_come_from_the_saver_and_from_names_only_without_one(tmp_path):
     assert run((tmp_path / "plain").replace(tmp_path / "c.meta"), {}, outputs="y")["y:0"] == 1
 
 
-def test_a_value_that_is_computed_as_it_is_restored(tmp_path):
+def test_a_value_of_another_shape_needs_a_saver_that_reshapes(tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
         v1.Variable([[1.0, 2.0]], name="w")
         session.run(v1.global_variables_initializer())
         v1.train.Saver().save(session, str(tmp_path / "c"))
     with tf.Graph().as_default():
         tf.identity(v1.Variable([0.0, 0.0], name="w"), "y")
+        v1.train.Saver().export_meta_graph(str(tmp_path / "c.meta"))
+        with pytest.raises(tfport.TfportError, match=r"'w' is f32\[2\], but .* holds f32\[1,2\]"):
+            tfport.convert(tmp_path, outputs="y")
         v1.train.Saver(reshape=True).export_meta_graph(str(tmp_path / "c.meta"))
     assert run(tmp_path, {}, outputs="y")["y:0"].tolist() == [1, 2]
 

@@ -1,0 +1,11 @@
+"""A short run of the fuzzer."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_a_short_run_finds_nothing():
+    script = Path(__file__).parents[2] / "scripts" / "fuzz.py"
+    run = subprocess.run([sys.executable, script, "--rounds", "60"], capture_output=True, text=True, check=False)
+    assert (run.returncode, run.stdout) == (0, "0 findings\n"), run.stdout + run.stderr
