@@ -1,8 +1,8 @@
-"""The two 64-bit hash functions by which TensorFlow puts strings into buckets, in wrapping integer arithmetic."""
+"""The 64-bit hash functions by which TensorFlow puts strings into buckets, in wrapping integer arithmetic."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tfport.ir import fn
 from tfport.ir.dtype import DType
@@ -31,22 +31,59 @@ class _Strings:
     def from_end(self, count: int) -> Value:
         return self.word(self.lengths - count)
 
+    def tail(self) -> Value:
+        """The bytes after the last whole word."""
+        rest = self.lengths % 8
+        moduli = self.words.graph.const([256**count for count in range(8)], DType.U64)
+        return self.word(self.lengths - rest) % fn.gather(moduli, rest)
+
+    def fold_words(self, absorb: Callable[..., Sequence[Value]], state: Sequence[Value]) -> Sequence[Value]:
+        """The state after `absorb(word, *state)` for each whole word."""
+        return _fold(self.lengths / 8, lambda index, state: absorb(self.word(index * 8), *state), state)
+
     def filled(self, number: int) -> Value:
         return fn.full_like(self.sizes, number % 2**64)
+
+
+def _fold(
+    counts: Value, absorb: Callable[[Value, Sequence[Value]], Sequence[Value]], state: Sequence[Value]
+) -> Sequence[Value]:
+    """The state after `absorb(index, state)` for each index below its string's count."""
+
+    def step(trip: Value, *state: Value) -> list[Value]:
+        changed = absorb(fn.minimum(counts, trip), state)
+        return [fn.where(trip < counts, new, old) for new, old in zip(changed, state, strict=True)]
+
+    return fn.repeat(counts.graph, text.longest(counts), step, state)
 
 
 def murmur(x: Value) -> Value:
     """MurmurHash64A with TensorFlow's seed, of each element in order."""
     strings, factor = _Strings(x), 0xC6A4A7935BD1E995
-    whole, rest = strings.lengths / 8, strings.lengths % 8
+    (state,) = strings.fold_words(
+        lambda word, state: [(state ^ _mix(word * factor) * factor) * factor], [strings.sizes * factor ^ 0xDECAFCAFFE]
+    )
+    return _mix(_mix(fn.where(strings.lengths % 8 > 0, (state ^ strings.tail()) * factor, state)) * factor)
 
-    def step(trip: Value, state: Value) -> list[Value]:
-        word = strings.word(fn.minimum(whole, trip) * 8)
-        return [fn.where(trip < whole, (state ^ _mix(word * factor) * factor) * factor, state)]
 
-    (state,) = fn.repeat(x.graph, text.longest(whole), step, [strings.sizes * factor ^ 0xDECAFCAFFE])
-    tail = strings.word(whole * 8) % fn.gather(x.graph.const([256**count for count in range(8)], DType.U64), rest)
-    return _mix(_mix(fn.where(rest > 0, (state ^ tail) * factor, state)) * factor)
+def siphash(x: Value, *key: int) -> Value:
+    """SipHash-2-4 of each element in order."""
+
+    def shuffled(rounds: int, a: Value, b: Value, c: Value, d: Value) -> tuple[Value, Value, Value, Value]:
+        for left, right in [(13, 16), (17, 21)] * rounds:
+            a, c = a + b, c + d
+            a, b, c, d = c, _rotate(b, 64 - left) ^ a, _rotate(a, 32), _rotate(d, 64 - right) ^ c
+        return a, b, c, d
+
+    def absorb(word: Value, a: Value, b: Value, c: Value, d: Value) -> list[Value]:
+        a, b, c, d = shuffled(2, a, b, c, d ^ word)
+        return [a ^ word, b, c, d]
+
+    strings, seeds = _Strings(x), (b"somepseu", b"dorandom", b"lygenera", b"tedbytes")
+    start = [strings.filled(int.from_bytes(seed) ^ half) for seed, half in zip(seeds, key * 2, strict=True)]
+    a, b, c, d = absorb(strings.tail() + strings.sizes * (1 << 56), *strings.fold_words(absorb, start))
+    a, b, c, d = shuffled(4, a, b, c ^ 0xFF, d)
+    return a ^ b ^ c ^ d
 
 
 def fingerprint(x: Value) -> Value:
@@ -75,15 +112,11 @@ def fingerprint(x: Value) -> Value:
 
 def _of_long(strings: _Strings) -> Value:
     """Block by block. The last one ends with the string, and so may overlap the one before."""
-    blocks = (strings.lengths - 1) / _BLOCK
-
-    def step(trip: Value, *state: Value) -> list[Value]:
-        changed = _absorb(strings, fn.minimum(blocks, trip) * _BLOCK, state, _K1, 1)
-        return [fn.where(trip < blocks, new, old) for new, old in zip(changed, state, strict=True)]
-
     y = strings.filled(81 * _K1 + 113)
     start = [strings.word(0) + 81 * _K2 % 2**64, y, _mix(y * _K2 + 113) * _K2, *[strings.filled(0)] * 4]
-    x, y, z, v0, v1, w0, w1 = fn.repeat(y.graph, text.longest(blocks), step, start)
+    x, y, z, v0, v1, w0, w1 = _fold(
+        (strings.lengths - 1) / _BLOCK, lambda index, state: _absorb(strings, index * _BLOCK, state, _K1, 1), start
+    )
     factor, w0 = z % 256 * 2 + _K1, w0 + (strings.sizes + (_BLOCK - 1)) % _BLOCK
     state = x, y, z, v0 + w0, v1, v0 + w0 + w0, w1
     x, y, z, v0, v1, w0, w1 = _absorb(strings, strings.lengths - _BLOCK, state, factor, 9)

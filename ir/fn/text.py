@@ -35,7 +35,7 @@ def concat(*parts: Any) -> Value:
     return result
 
 
-def choose(strings: Sequence[bytes], numbers: Value) -> Value:
+def choose(strings: Sequence[bytes | str], numbers: Value) -> Value:
     return fn.gather(numbers.graph.const(strings, DType.STRING), numbers)
 
 

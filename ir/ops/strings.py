@@ -86,10 +86,11 @@ class FormatInteger(Elementwise):
 
 
 class HashBucket(OfStrings):
-    """The hash by `algorithm`, "fingerprint" or "murmur", modulo `count`."""
+    """The hash by `algorithm`, "fingerprint", "murmur" or "siphash" (which takes a `key`), modulo `count`."""
 
     algorithm: str
     count: int
+    key: tuple[int, ...] = ()
     result_dtype = DType.I64
 
     def evaluate(self, x: Array) -> Any:
@@ -99,8 +100,8 @@ class HashBucket(OfStrings):
         from tfport.ir import fn
         from tfport.ir.fn import hashes, text
 
-        function = {"fingerprint": hashes.fingerprint, "murmur": hashes.murmur}[self.algorithm]
-        return text.shaped_like(fn.cast(function(x) % self.count, DType.I64), x)
+        hashed = getattr(hashes, self.algorithm)(x, *self.key)
+        return text.shaped_like(fn.cast(hashed % self.count, DType.I64), x)
 
 
 class RegexMatch(OfStrings):

@@ -109,6 +109,20 @@ CASES = [
         options=EXTENSIONS,
         x=strings(["ab", "", "c d"], ["", ""]),
     ),
+    text_case(
+        "StringToHashBucketStrong",
+        lambda x: tf.strings.to_hash_bucket_strong(x, 2**40, [-7, 2**50]),
+        since=18,
+        options=EXTENSIONS,
+        x=EVERY_LENGTH,
+    ),
+    text_case(
+        "StringLower StringUpper",
+        lambda x: [tf.strings.lower(x, "utf-8"), tf.strings.upper(x, "utf-8")],
+        id="unicode",
+        options=EXTENSIONS,
+        x=strings([*LINES, "ÉİßﬁǅΣ", "Σ", "ΔΩΣ. ΩΣ'Ω", "Λ.Σ", "𐐀"], []),
+    ),
     text_case("StringStrip", lambda x: tf.strings.strip(x)),
     text_case("StringLength", lambda x: [tf.strings.length(x), tf.strings.length(x, "UTF8_CHAR")], options=EXTENSIONS),
     text_case(

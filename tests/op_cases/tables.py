@@ -1,7 +1,12 @@
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import tensorflow as tf
 
+import tfport
 from support.oracle import Case, Given, f32, i32, i64
+from support.runtime import assert_close, run_onnx
 
 raw = tf.raw_ops
 WORDS = Given([["b", "nope"], ["é", ""]], np.empty((0, 2), object), object)
@@ -34,6 +39,16 @@ def exported(version):
     return tf.reduce_sum(tf.cast(keys, tf.float32) * values)
 
 
+def inserted(version, x):
+    """An initializer that inserts, and then imports into a second table, which is how a bare graph reaches it."""
+    handle = op("MutableHashTable", version)(key_dtype=tf.string, value_dtype=tf.int64, use_node_name_sharing=True)
+    with tf.control_dependencies(
+        [op("LookupTableInsert", version)(table_handle=handle, keys=["b"], values=np.int64([4]))]
+    ):
+        table(version, ["unused"], [0])
+    return read(version, handle, x, np.int64(-1))
+
+
 def dense(x):
     """A dense table imports its buckets, in which an integer is its own hash."""
     keys = tf.compat.v1.placeholder_with_default(np.int64([[0], [-2], [-1], [3]]), None)
@@ -42,7 +57,42 @@ def dense(x):
     return read("V2", table("V2", keys, values, "MutableDenseHashTable", value_shape=[2], **markers), x, [7.0, 8.0])
 
 
+class FileCase(Case):
+    """Tables filled from a file, which has to lie beside the graph."""
+
+    def __init__(self, version):
+        super().__init__(f"InitializeTableFromTextFile{version}", None)
+        self.version = version
+
+    def lookups(self, path):
+        columns = [(-2, -1, "string", "int64", {"offset": 5}), (0, 1, "string", "float32", {"delimiter": ";"})]
+        columns.append((-1, 0, "int64", "string", {"delimiter": ";", "vocab_size": 2}))
+        for key_index, value_index, keys, values, options in columns:
+            handle = op("HashTable", self.version)(key_dtype=keys, value_dtype=values)
+            fill = op("InitializeTableFromTextFile", self.version)
+            with tf.control_dependencies(
+                [fill(table_handle=handle, filename=path, key_index=key_index, value_index=value_index, **options)]
+            ):
+                wanted = ["é", "b;-2", "b", "c;1e3"] if keys == "string" else np.int64([0, 1, 2])
+                yield from read(self.version, handle, wanted, tf.zeros([], values))
+
+    def check(self, variants):
+        with tempfile.TemporaryDirectory() as name, tf.Graph().as_default() as graph:
+            folder = Path(name)
+            (folder / "words.txt").write_bytes("é;0.5\r\nb;-2\nc;1e3".encode())
+            outputs = [result.name for result in self.lookups(str(folder / "words.txt"))]
+            (folder / "model.pb").write_bytes(graph.as_graph_def().SerializeToString())
+            with tf.compat.v1.Session() as oracle:
+                expected = oracle.run(outputs)
+            for variant in variants:
+                model = tfport.convert(folder / "model.pb", outputs=outputs, opset=variant.opset, knobs=variant.knobs)
+                for got, want in zip(run_onnx(model.to_bytes(), {}).values(), expected, strict=True):
+                    assert_close(got, want)
+
+
 def of_version(v):
+    yield FileCase(v)
+    yield Case(f"LookupTableInsert{v}", lambda x: inserted(v, x), x=WORDS)
     yield Case(
         f"HashTable{v} InitializeTable{v} LookupTableFind{v} LookupTableSize{v}",
         lambda x, default: read(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfport.importer.builder import Results, registry
+from tfport.importer.builders.strings import unicode
 from tfport.importer.builders.strings.limits import OPSET_20, READS_BYTES
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, fn, ops, regex
@@ -10,18 +11,22 @@ from tfport.ir.fn import text
 from tfport.ir.ops.strings import decoded
 
 
-@registry.lowering("StringLower", "StringUpper", limits="only the default encoding, which changes ASCII letters")
+@registry.lowering("StringLower", "StringUpper", limits=f"with utf-8, uses Python's Unicode tables and {READS_BYTES}")
 def change_case(g: Graph, node: TFNode, x: Value) -> Results:
-    if node.attr("encoding"):
-        raise node.unsupported("ONNX has no Unicode case mapping; leave out `encoding` to change only ASCII letters")
-    return g.emit(ops.ChangeCase(node.op == "StringUpper"), x)
+    upper, encoding = node.op == "StringUpper", node.attr("encoding")
+    if encoding not in ("", "utf-8"):
+        raise node.invalid(f"encoding is {encoding!r}; expected '' or 'utf-8'")
+    return unicode.change_case(x, upper=upper) if encoding else g.emit(ops.ChangeCase(upper), x)
 
 
-@registry.lowering("StringToHashBucket", "StringToHashBucketFast", limits=READS_BYTES)
+@registry.lowering("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong", limits=READS_BYTES)
 def hash_bucket(g: Graph, node: TFNode, x: Value) -> Results:
     if (count := node.attr("num_buckets")) < 1:
         raise node.invalid(f"num_buckets is {count}; expected at least 1")
-    return g.emit(ops.HashBucket("fingerprint" if node.op.endswith("Fast") else "murmur", count), x)
+    if node.op.endswith("Strong") and len(node.attr("key")) != 2:
+        raise node.invalid(f"key is {list(node.attr('key'))}; expected two integers")
+    algorithm = {"": "murmur", "Fast": "fingerprint", "Strong": "siphash"}[node.op.removeprefix("StringToHashBucket")]
+    return g.emit(ops.HashBucket(algorithm, count, node.attr("key", ())), x)
 
 
 @registry.lowering("StaticRegexFullMatch", limits=OPSET_20)
