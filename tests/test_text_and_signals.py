@@ -121,12 +121,12 @@ def test_the_output_of_a_queue_becomes_an_input():
 
 def test_equal_transforms_share_their_matrices():
     def build():
-        x = v1.placeholder(tf.float32, [None, 512], "x")
+        x = v1.placeholder(tf.float32, [None, 200], "x")
         tf.abs(tf.signal.rfft(x) * tf.signal.rfft(x * x), "y")
 
     model = tfport.convert(graph_def(build)).to_bytes()
     assert count_ops(model)["MatMul"] == 4
-    assert len(model) < 1.1 * 512 * 514 * 4
+    assert len(model) < 1.1 * 200 * 202 * 4
 
 
 def test_writing_onnx_leaves_a_complex_graph_as_it_was():

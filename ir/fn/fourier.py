@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from tfport.ir import dims
 from tfport.ir.dtype import Array, DType
 from tfport.ir.fn.math import matmul, maximum
 from tfport.ir.fn.shapes import Size, cast, concat, dim, gather, moveaxis, pad, reshape, sizes, slice_axis
@@ -15,7 +16,9 @@ from tfport.ir.node import Value
 from tfport.ir.ops.signal import Fourier
 from tfport.ir.tensor import Tensor
 
-MAX_MATRIX_LENGTH = 512  # up to here one product is the fastest form, and its matrix takes a few megabytes at most
+MAX_MATRIX_LENGTH = 512  # the matrices then take a few megabytes at most
+_MIN_STAGE_LENGTH = 16  # two stages beat one product once both are this long,
+_MIN_STAGED_ROWS = 8  # unless there are too few signals to repay their many nodes
 
 
 def transform(kind: str, length: Size, parts: Sequence[Value]) -> list[Value]:
@@ -37,7 +40,9 @@ def by_matrices(kind: str, n: int, parts: Sequence[Value]) -> list[Value] | None
     if not suits_matrices(n):
         return None
     width = n // 2 + 1 if kind == "hermitian" else n
-    if n <= MAX_MATRIX_LENGTH:
+    count = dims.product(parts[0].shape[:-1])
+    are_few = isinstance(count, int) and count < _MIN_STAGED_ROWS
+    if n <= MAX_MATRIX_LENGTH and (are_few or kind == "hermitian" or min(_factors(n)) < _MIN_STAGE_LENGTH):
         width = min(width, known) if isinstance(known := parts[0].shape[-1], int) else width
         x = concat([fitted(part, width) for part in parts], -1)
         return [_times(x, matrix) for matrix in _matrices(kind, n, width, len(parts), x.dtype)]
@@ -59,10 +64,15 @@ def fitted(x: Value, width: Size) -> Value:
     return slice_axis(pad(x, [0], [maximum(width - size, 0)], [-1]), -1, 0, width)
 
 
+def _factors(n: int) -> tuple[int, int]:
+    """The two that are nearest each other. An even one comes last, which keeps the middle bin exactly real."""
+    small = next((factor for factor in range(math.isqrt(n), 1, -1) if n % factor == 0), 1)
+    return (n // small, small) if small % 2 == 0 and n // small % 2 else (small, n // small)
+
+
 def _in_two_stages(n: int, parts: Sequence[Value]) -> list[Value]:
     """Cooley and Tukey's step: transform the columns of the samples laid out as a matrix, rotate, then the rows."""
-    rows = next(factor for factor in range(math.isqrt(n), 1, -1) if n % factor == 0)
-    columns, batch = n // rows, sizes(parts[0])[:-1]
+    (rows, columns), batch = _factors(n), sizes(parts[0])[:-1]
     real, imag = transform("full", rows, [moveaxis(reshape(part, [*batch, rows, columns]), -1, -2) for part in parts])
     cos, sin = (real.graph.const(table, real.dtype) for table in _rotations(n, columns, rows))
     rotated = [moveaxis(part, -1, -2) for part in (real * cos + imag * sin, imag * cos - real * sin)]
