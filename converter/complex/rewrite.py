@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tfport.converter.complex.formulas import FORMULAS, Pair
-from tfport.converter.out import NodeError
 from tfport.ir import Graph, Node, Op, Region, TensorType, TfportError, UnsupportedError, Value, ops
+from tfport.ir.obstacles import Obstacle, RefusedError
 from tfport.ir.ops import lists
 from tfport.ir.ops.signal import PART_TYPES
 
@@ -50,10 +50,10 @@ class _Rewriter:
             try:
                 with self.g.named(node.origin):
                     results = self._results(node)
-            except NodeError:
+            except RefusedError:
                 raise
             except TfportError as error:
-                raise NodeError(f"{node}: {error}") from error
+                raise RefusedError("the graph", [Obstacle(node.op.mnemonic, node.origin, error)]) from error
             for value, result in zip(node.outputs, results, strict=True):
                 self.copies[value] = result
                 for part in _flat([result]):  # the original may know more than the type rules tell
@@ -96,7 +96,8 @@ class _Rewriter:
         g = node.graph
         with g.inside(Region()) as scratch, g.named(node.origin):
             try:
-                if (results := node.op.expand(*node.inputs)) is None:
+                # An elementwise op's expansion holds for real numbers only.
+                if isinstance(node.op, ops.Elementwise) or (results := node.op.expand(*node.inputs)) is None:
                     raise UnsupportedError("is not supported for complex numbers")
                 results = [results] if isinstance(results, Value) else list(results)
                 for value in results:

@@ -1,4 +1,4 @@
-"""Fourier transforms whose length is unknown, or has a large prime factor. The others expand into matrix products."""
+"""Fourier transforms whose length does not suit matrix products, into which the others expand."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ def regex_replace(out: Out, op: ops.RegexReplace, x: Value, pattern: Value, rewr
         texts = (out.node("Reshape", text, [1]) for text in (pattern, rewrite))
         return out.foreign(EXTENSIONS, "StringRegexReplace", [DType.STRING], x, *texts, global_replace=op.everywhere)
     try:
-        return out._emit_expansion(out.source)
+        return out.emit_expansion(out.source)
     except UnsupportedError as error:
         raise UnsupportedError(
             "standard ONNX can replace only a literal or a class of characters, with --opset 20 or higher; "

@@ -17,6 +17,7 @@ from tfport.ir.ops.signal import Fourier
 from tfport.ir.tensor import Tensor
 
 MAX_MATRIX_LENGTH = 512  # the matrices then take a few megabytes at most
+MAX_STAGED_LENGTH = 1 << 18  # and so do the rotations between stages
 _MIN_STAGE_LENGTH = 16  # two stages beat one product once both are this long,
 _MIN_STAGED_ROWS = 8  # unless there are too few signals to repay their many nodes
 
@@ -28,7 +29,9 @@ def transform(kind: str, length: Size, parts: Sequence[Value]) -> list[Value]:
 
 
 def suits_matrices(n: int) -> bool:
-    """Whether every prime factor of the length is small enough for a matrix."""
+    """Whether every prime factor of the length is small enough for a matrix, and the length for stages."""
+    if n > MAX_STAGED_LENGTH:
+        return False
     for factor in range(2, MAX_MATRIX_LENGTH + 1):
         while n > MAX_MATRIX_LENGTH and n % factor == 0:
             n //= factor

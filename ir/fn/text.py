@@ -134,7 +134,7 @@ def starts_character(codes: Value) -> Value:
 
 def _runs(codes: Value, terminator: int) -> tuple[Value, Value]:
     """Where each run starts, and how many codes it has before its terminator."""
-    stops = fn.flatten(fn.nonzero(fn.equal(codes, terminator)))
+    stops = fn.positions(fn.equal(codes, terminator))
     starts = fn.slice_axis(fn.pad(stops + 1, [1], [0]), 0, 0, -1)
     return starts, stops - starts
 

@@ -116,6 +116,19 @@ CASES = [
         4,
         id="complex",
     ),
+    on_complex(
+        "UnsortedSegmentSum TensorScatterUpdate Cumprod",
+        lambda z: [
+            tf.math.unsorted_segment_sum(z, [1, 1, 0], 2),
+            tf.tensor_scatter_nd_update(z, [[1]], z[:1]),
+            tf.math.cumprod(z),
+            tf.linalg.band_part(z, 0, -1),
+        ],
+        3,
+        "n",
+        id="complex",
+        since=14,
+    ),
     on_complex("StatelessWhile", looped, "n", 3, count=i32(low=1, high=5), id="complex", since=14),
     # Fourier transforms: one matrix, two stages (600, 1026), a large prime (521), and dynamic lengths.
     *(

@@ -6,10 +6,10 @@ from tfport.importer.builder import DirectBuilder, Results, registry
 from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Value, fn, ops
 
-INSIDE_ONLY = "complex tensors cannot be the model's inputs or outputs"
+_INSIDE_ONLY = "complex tensors cannot be the model's inputs or outputs"
 
 for _name, _op in {"Complex": ops.Complex(), "Conj": ops.Conj(), "Imag": ops.Imag(), "Real": ops.Real()}.items():
-    registry.add(_name, DirectBuilder(_op, INSIDE_ONLY))
+    registry.add(_name, DirectBuilder(_op, _INSIDE_ONLY))
 registry.add(
     "ComplexAbs", DirectBuilder(ops.Modulus(), "of a float32 FFT, only magnitudes from 1e-19 to 1e19 are exact")
 )
@@ -19,7 +19,7 @@ def parts_of(z: Value) -> list[Value]:
     return [fn.apply(ops.Real(), z), fn.apply(ops.Imag(), z)]
 
 
-@registry.lowering("Angle", limits=INSIDE_ONLY)
+@registry.lowering("Angle", limits=_INSIDE_ONLY)
 def angle(g: Graph, node: TFNode, z: Value) -> Results:
     return g.emit(ops.Atan2(), *reversed(parts_of(z)))
 

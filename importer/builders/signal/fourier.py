@@ -9,14 +9,15 @@ from tfport.importer.builder import GraphBuilder, Results, registry
 from tfport.importer.builders.signal.complex import parts_of
 from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Shape, Value, fn, ops
-from tfport.ir.fn.fourier import MAX_MATRIX_LENGTH, transform
+from tfport.ir.fn.fourier import MAX_MATRIX_LENGTH, MAX_STAGED_LENGTH, transform
 
 
 class FourierBuilder(GraphBuilder):
     """Transforms the last `rank` axes."""
 
     limits = (
-        f"a length that is dynamic, or has a prime factor above {MAX_MATRIX_LENGTH}, needs opset 17 and must not be 0"
+        f"a length that is dynamic, is above {MAX_STAGED_LENGTH:,} or has a prime factor above {MAX_MATRIX_LENGTH} "
+        "needs opset 17, and must not be 0"
     )
 
     def __init__(self, rank: int, *, is_inverse: bool, is_real: bool) -> None:

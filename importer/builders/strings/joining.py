@@ -33,9 +33,8 @@ def reduce_join(g: Graph, node: TFNode, x: Value, axes: Value) -> Results:
 @registry.lowering("UnsortedSegmentJoin", ranks=(None, None, 0), limits=OPSET_20)
 def segment_join(g: Graph, node: TFNode, x: Value, ids: Value, count: Value) -> Results:
     inner, owners = fn.sizes(x)[ids.rank :], fn.cast(fn.flatten(ids), DType.I64)
-    is_member = fn.equal(fn.unsqueeze(fn.arange(g, count), 1), owners)
-    order, counts = fn.gather(fn.nonzero(is_member), 1, 1), text.count(is_member)
-    items = fn.gather(fn.reshape(x, [fn.size(ids), *inner]), order)
+    counts = fn.count_ids(owners, count)
+    items = fn.gather(fn.reshape(x, [fn.size(ids), *inner]), fn.argsort(owners))
     members = text.rows(items, fn.cumsum(counts, exclusive=True), counts, b"")
     counts = fn.unsqueeze(counts, range(1, 1 + len(inner)))
     return text.join(fn.moveaxis(members, 1, -1), node.attr("separator"), counts)
@@ -69,5 +68,5 @@ def ngrams(g: Graph, node: TFNode, tokens: Value, splits: Value) -> Results:
     places = fn.where(offsets < fn.unsqueeze(length, 1), offsets + fn.unsqueeze(fn.gather(starts, row), 1), -2)
     places = fn.where(fn.unsqueeze(width, 1) > steps, fn.where(offsets < 0, -3, places), -1)
     words = fn.concat([tokens, g.const([node.attr("left_pad"), node.attr("right_pad"), ""], DType.STRING)])
-    new_splits = fn.pad(fn.cumsum(fn.reduce("sum", counts, 1)), [1], [0])
+    new_splits = fn.row_splits(fn.reduce("sum", counts, 1))
     return [text.join(fn.gather(words, places), node.attr("separator"), width), fn.cast_like(new_splits, splits)]

@@ -21,7 +21,7 @@ def decode(g: Graph, node: TFNode, x: Value) -> Results:
     points, places, counts = _decoded(x)
     if node.attr("replace_control_characters"):
         points = fn.where(points < 0x20, node.attr("replacement_char"), points)
-    splits = fn.cast(fn.pad(fn.cumsum(counts), [1], [0]), node.attr("Tsplits"))
+    splits = fn.cast(fn.row_splits(counts), node.attr("Tsplits"))
     return [splits, fn.cast(points, DType.I32), fn.gather(places, 1, 1)][: node.output_count()]
 
 
@@ -61,7 +61,7 @@ def _ends_word(points: Value, owners: Value) -> Value:
     # Python does not list the two properties, but applies them: 1 is a letter with case, and 2 is skipped.
     kinds = {code: 1 if makes_final(chr(code)) else 2 for code in _LETTERS if makes_final("a" + chr(code))}
     kind = points.graph.emit(ops.Lookup(Tensor(list(kinds)), Tensor(list(kinds.values())), 0), points)
-    counted = fn.gather_nd(fn.where(fn.equal(kind, 1), owners, -1), fn.nonzero(kind < 2))
+    counted = fn.gather(fn.where(fn.equal(kind, 1), owners, -1), fn.positions(kind < 2))
     cased_owners, order = fn.pad(counted, [1], [2], fill=-1), text.running_count(kind < 2, exclusive=True)
     return fn.equal(fn.gather(cased_owners, order), owners) & fn.not_equal(fn.gather(cased_owners, order + 2), owners)
 
