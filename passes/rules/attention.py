@@ -39,6 +39,30 @@ def _scores(value: Value, depth: int = _MAX_MASKS) -> tuple[Node, float, list[Va
     return None
 
 
+def _is_masked_again(node: Node) -> bool:
+    """Whether `node` is where(mask, softmax(where(mask, scores, very low)), 0) over the last axis."""
+    if not isinstance(node.op, ops.Select) or (softmax := producer(node.inputs[1], ops.Softmax, only_use=True)) is None:
+        return False
+    first, (mask, weights, zero) = producer(softmax.inputs[0], ops.Select, only_use=True), node.inputs
+    if first is None or first.inputs[0] is not mask or not same_shape(weights, node.output) or not mask.rank:
+        return False
+    is_low = (fill := uniform(first.inputs[2])) is not None and -math.inf < fill <= _BELOW_SCORES
+    return is_low and uniform(zero) == 0 and softmax.op == ops.Softmax(weights.rank - 1)
+
+
+@rule(ops.MatMul, knob="FuseAttention", stage=Stage.FUSE)
+def zero_masked_rows_last(g: Graph, node: Node) -> Replacement:
+    """Keras masks the weights once more. That changes only the rows that are masked throughout, to zeros."""
+    again = producer(node.inputs[0], ops.Select, only_use=True)
+    if again is None or not _is_masked_again(again):
+        return None
+    mask, scores, filler = again.inputs[1].producer.inputs[0].producer.inputs
+    if not _scores(scores):
+        return None
+    mixed = fn.matmul(fn.softmax(scores + fn.where(mask, 0, filler)), node.inputs[1])
+    return mixed * fn.cast(fn.reduce("max", mask, -1, keepdims=True), scores.dtype)
+
+
 @rule(ops.Softmax, knob="FuseAttention", stage=Stage.FUSE)
 def mask_without_select(g: Graph, node: Node) -> Replacement:
     """Choosing for every head of every layer is slow; a sum or a minimum with one small, shared mask is not.
@@ -47,6 +71,8 @@ def mask_without_select(g: Graph, node: Node) -> Replacement:
     """
     select = producer(node.inputs[0], ops.Select, only_use=True)
     if select is None or not select.output.shape.is_ranked or select.output.rank < 3:
+        return None
+    if any(_is_masked_again(user) for user in node.output.users):
         return None
     condition, *sides = select.inputs
     for place, (scores, filler) in enumerate((sides, sides[::-1])):

@@ -114,6 +114,17 @@ def einsum_as_matmul(g: Graph, node: Node) -> Replacement:
     return _multiply(min(_plans(a, b, result.labels), key=lambda plan: _cost(plan, result)), result)
 
 
+@rule(ops.Transpose, knob="EinsumToMatMul", stage=Stage.FUSE)
+def swap_factors(g: Graph, node: Node) -> Replacement:
+    """(a @ b).T = b.T @ a.T, which saves a transpose where both factors come from one."""
+    matmul, rank = producer(node.inputs[0], ops.MatMul, only_use=True), len(node.op.perm)
+    if matmul is None or node.op.perm != (*range(rank - 2), rank - 1, rank - 2):
+        return None
+    if not all(producer(x, ops.Transpose, only_use=True) and x.rank == rank for x in matmul.inputs):
+        return None
+    return fn.matmul(*(g.emit(node.op, x) for x in reversed(matmul.inputs)))
+
+
 @rule(ops.Reshape, ops.Unsqueeze, knob="EinsumToMatMul", stage=Stage.FUSE)
 def multiply_without_flattening(g: Graph, node: Node) -> Replacement:
     """Tensordot flattens rows, multiplies and restores them. MatMul takes the rows as they are."""

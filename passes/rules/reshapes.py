@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfport.ir import Dim, DType, Graph, Node, Op, dims, ops
+from tfport.ir import Dim, DType, Graph, Node, Op, dims, fn, ops
 from tfport.passes.match import RESHAPES, integers, producer
 from tfport.passes.reshaping import reshaped, with_ones
 from tfport.passes.rule import Replacement, rule
@@ -46,6 +46,20 @@ def fold_reshape_target(g: Graph, node: Node) -> Replacement:
     if not shape.is_ranked or (known is not None and not (node.op.zero_copies and shape.static is not None)):
         return None
     return reshaped(x, shape.dims, _inferred_axis(node))
+
+
+@rule(ops.Reshape, ops.Broadcast, knob="FoldShapes")
+def fold_empty_result(g: Graph, node: Node) -> Replacement:
+    """ONNX Runtime's optimizer mistakes a 0 in the target of either op, so the 0 goes into a constant."""
+    x, target = node.inputs
+    shape = node.output.shape
+    if not shape.is_ranked or 0 not in shape.dims:
+        return None
+    empty = g.const(np.zeros([size if isinstance(size, int) else 1 for size in shape], x.dtype.numpy), x.dtype)
+    if shape.static is not None:
+        return empty
+    lists_sizes = node.op == ops.Reshape() and all(map(dims.is_nonnegative, target.as_dims()))
+    return fn.broadcast_to(empty, target) if lists_sizes else None
 
 
 def _is_less(a: Dim, b: Dim) -> bool | None:

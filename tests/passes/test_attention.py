@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from support.ir_graphs import graph_of, operators, weights
 from support.runtime import assert_close, assert_graph, mnemonics, optimized, run_onnx
-
 from tfport import converter, ir
 from tfport.ir import fn, ops
 
@@ -53,6 +53,12 @@ def test_weights_and_bias_are_arranged_beforehand():
     assert mnemonics(optimized(graph, "EinsumToMatMul")) == ["MatMul", "Add", "Reshape"]
 
 
+@pytest.mark.parametrize(("first", "left"), [(lambda a: fn.transpose(a, (1, 0)), 0), (lambda a: a, 2)])
+def test_a_transposed_product_of_transposes(first, left):
+    graph = graph_of(lambda g, a, b: fn.transpose(fn.matmul(first(a), fn.transpose(b, (1, 0))), (1, 0)), [3, 3], [4, 3])
+    assert mnemonics(optimized(graph, "EinsumToMatMul")).count("Transpose") == left
+
+
 TENSORDOT = """
     %x = Pull : f32[n,2,3]
     %w = Pull : f32[3,5]
@@ -76,7 +82,10 @@ def test_rows_that_are_regrouped_keep_their_reshapes():
 
 def attention(g, x, masked=lambda scores, visible: scores, weighed=fn.softmax, memory=None):
     sources = x, *[x if memory is None else memory] * 2
-    q, k, v = (einsum("abc,cde->abde", y, weights(g, 8, 2, 4, seed=i)) + weights(g, 2, 4, seed=i) for i, y in enumerate(sources))
+    q, k, v = (
+        einsum("abc,cde->abde", y, weights(g, 8, 2, 4, seed=i)) + weights(g, 2, 4, seed=i)
+        for i, y in enumerate(sources)
+    )
     visible = fn.unsqueeze(fn.gather(sources[1], 0, 2) > 0, (1, 2))
     mixed = einsum("acbe,aecd->abcd", weighed(masked(einsum("aecd,abcd->acbe", k, q * 0.5), visible)), v)
     return einsum("abcd,cde->abe", mixed, weights(g, 2, 4, 8)) + weights(g, 8)
@@ -114,6 +123,17 @@ def test_a_row_that_is_masked_throughout(fill, opset):
     assert ("Minimum" in mnemonics(after)) == (fill == -1e9)
 
 
+@pytest.mark.parametrize(("same_mask", "fused"), [(True, True), (False, False)])
+def test_weights_that_are_masked_again(same_mask, fused):
+    def masked_twice(g, x):
+        visible = fn.unsqueeze(fn.gather(x, 0, 2) > 0.8, (1, 2))
+        again = visible if same_mask else fn.unsqueeze(fn.gather(x, 1, 2) > 0, (1, 2))
+        return attention(g, x, weighed=lambda s: fn.where(again, fn.softmax(fn.where(visible, s, -1e9)), 0))
+
+    graph = optimized(graph_of(masked_twice, TOKENS), *KNOBS, opsets=(13, 23))
+    assert ("Attention" in mnemonics(graph)) == fused
+
+
 def test_batches_that_may_broadcast_do_not_get_the_operator():
     graph = optimized(graph_of(lambda g, x, y: attention(g, x, memory=y), TOKENS, ["m", "s", 8]), *KNOBS)
     assert "Attention" in mnemonics(graph)
@@ -137,7 +157,9 @@ def rows_multiplied(graph):
     return [str(node.output.shape[1]) for node in graph.walk() if isinstance(node.op, ops.MatMul)]
 
 
-@pytest.mark.parametrize("pick", [lambda y: fn.gather(y, 0, 1), lambda y: fn.gather(y, -1, 1), lambda y: fn.slice_axis(y, 1, 2, 3)])
+@pytest.mark.parametrize(
+    "pick", [lambda y: fn.gather(y, 0, 1), lambda y: fn.gather(y, -1, 1), lambda y: fn.slice_axis(y, 1, 2, 3)]
+)
 def test_only_the_kept_token_is_computed(pick):
     graph = optimized(graph_of(lambda g, x: pick(block(g, x)), ["n", 6, 8]), *KNOBS, "SliceEarly", tolerance=1e-4)
     assert rows_multiplied(graph) == ["1", "6", "6", "1", "1", "1"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from support.ir_graphs import graph_of
 from support.runtime import assert_graph, mnemonics, optimized
-
 from tfport import ir, passes
 from tfport.ir import DType, fn, ops
 from tfport.ir.tensor import compact
@@ -74,6 +74,14 @@ def test_reshape_target(target, folded):
         assert ir.run(graph, {"x0": np.zeros((0, 5, 6))})["output_0"].size == 0
 
 
+def test_an_empty_result_holds_its_zero_in_a_constant():
+    def emptied(g, x):
+        nothing = fn.reshape(fn.slice_axis(x, 1, 0, 0), [fn.dim(x, 0), 0, 5])
+        return nothing, fn.broadcast_to(fn.reduce("sum", x), [0])
+
+    assert "Reshape" not in mnemonics(optimized(graph_of(emptied, ["n", 4]), opsets=(None,)))
+
+
 def test_sizes_come_from_the_earliest_tensor():
     graph = optimized("""
         %x = Pull : f32[n,4]
@@ -122,7 +130,12 @@ def test_sizes_of_a_branch_stay_inside_it():
 
 @pytest.mark.parametrize(
     ("comparison", "answer"),
-    [(lambda n: n >= 0, True), (lambda n: n + 1 <= n, False), (lambda n: fn.equal(n * 2, n + n), True), (lambda n: n > 0, None)],
+    [
+        (lambda n: n >= 0, True),
+        (lambda n: n + 1 <= n, False),
+        (lambda n: fn.equal(n * 2, n + n), True),
+        (lambda n: n > 0, None),
+    ],
 )
 def test_comparisons_of_sizes(comparison, answer):
     graph = optimized(graph_of(lambda g, x: comparison(fn.dim(x, 0)), ["n"]), sizes=(0, 3))
