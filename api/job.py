@@ -12,7 +12,7 @@ from tfport import converter, importer, passes
 from tfport.converter.model import check_opset
 from tfport.importer.custom_ops import DEFAULT_DOMAIN, CustomOpBuilder
 from tfport.importer.cuts import CutFinder
-from tfport.importer.inlining import inline_calls
+from tfport.importer.inlining import CALLS, inline_calls
 from tfport.importer.model import PartlyImportedError
 from tfport.importer.signature import parse_tensor_list
 from tfport.ir import Graph, InvalidModelError, Obstacle, RefusedError, TfportError, UsageError
@@ -52,13 +52,12 @@ class Job:
         model, inputs, outputs = self.model, self.options.get("inputs"), self.options.get("outputs")
         if outputs is None and model.why_no_signature:
             raise InvalidModelError(f"{model.name}: {model.why_no_signature}")
+        if self.options.get("use_graph_names"):
+            model.signature = _with_graph_names(model)
         keys = {endpoint.name for side in model.signature for endpoint in side or ()}
         named = [name for specs in (inputs, outputs) for name, _ in parse_tensor_list(specs or ())]
         if any(name not in keys and importer.TensorName.parse(name).node not in model.graph.nodes for name in named):
             self.inline_calls()
-        if self.options.get("use_graph_names"):
-            renamed = [side and [e._replace(name=str(e.tensor)) for e in side] for side in model.signature]
-            model.signature = importer.ModelSignature(*renamed)
         naming = self._pick("use_default", "ignore_default", "rename_inputs", "rename_outputs")
         return importer.choose_signature(model, inputs, outputs, **naming)
 
@@ -145,3 +144,15 @@ class Job:
         groups = group_obstacles(list(named.values()))
         cuts = [finder.avoiding(x.node for x in group) if i < _MAX_CUTS else "" for i, group in enumerate(groups)]
         return RefusedError(self.model.name, [x._replace(cut=c) for g, c in zip(groups, cuts, strict=True) for x in g])
+
+
+def _with_graph_names(model: importer.SourceModel) -> importer.ModelSignature:
+    """Tensor names for signature keys. A TF2 signature is one call, whose function's own names are used."""
+    names = {}
+    for name in {endpoint.tensor.node for endpoint in model.signature.outputs or ()}:
+        if (call := model.graph.node(name, "the signature")).op in CALLS:
+            function = model.library[call.attr("f")]
+            names.update(zip(call.inputs, map(importer.TensorName, function.parameters), strict=False))
+            names.update((importer.TensorName(name, port), result) for port, result in enumerate(function.results))
+    sides = (side and [e._replace(name=str(names.get(e.tensor, e.tensor))) for e in side] for side in model.signature)
+    return importer.ModelSignature(*sides)

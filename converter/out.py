@@ -201,7 +201,7 @@ class Out:
             if result is not None:
                 self.shared.refs[value] = ref = self.ref(result)
                 assert ref.dtype is stored_as(value.dtype), f"the emitter of {node} gave {ref.dtype} for {value.type}"
-                if isinstance(node.op, ops.Windowed | ops.ConvTranspose) and Shape(value.shape[2:]).static is None:
+                if isinstance(node.op, ops.Windowed | ops.ConvTranspose | ops.Resize) and value.shape.static is None:
                     self.feature_maps[ref] = value.type
 
     def emit_expansion(self, node: Node) -> list[Ref]:

@@ -57,7 +57,7 @@ class Serializer:
         for (_, type), info in zip(main.inputs, proto.input, strict=True):
             names.update(zip(type.shape, (dim.dim_param for dim in info.type.tensor_type.shape.dim), strict=True))
         for ref, type in main.feature_maps.items():
-            if ref in self.used and ref.owner is main:
+            if ref in self.used and ref.owner is main and type.shape.is_ranked:
                 describe(info := proto.value_info.add(), ref.name, type)
                 for axis, (size, dim) in enumerate(zip(type.shape, info.type.tensor_type.shape.dim, strict=True)):
                     if not isinstance(size, int):

@@ -96,7 +96,8 @@ def new(out: Out, op: ops.ListNew, length: Value, hint: Value) -> Ref:
 @emitter(ops.ListFromTensor)
 def from_tensor(out: Out, op: Op, x: Value) -> Ref:
     def add_row(inner: Out, i: Ref, items: Ref) -> Ref:
-        return _append(inner, items, inner.node("Gather", x, inner.node("Unsqueeze", i, [0])))
+        start = inner.node("Unsqueeze", i, [0])
+        return _append(inner, items, inner.node("Slice", x, start, inner.node("Add", start, [1]), [0]))
 
     shape = out.node("Shape", x)
     start = _start(out, x.dtype, out.node("Slice", shape, [1], [ops.END]))
