@@ -8,23 +8,34 @@ import numpy as np
 
 from tfport.importer.builder import Results, registry
 from tfport.importer.builders.operands import along_axis, axis_mask, scalar
+from tfport.importer.builders.ragged_variants import is_record_list
 from tfport.importer.tf_node import TFNode
-from tfport.ir import DType, Graph, Value, dims, fn
+from tfport.ir import DType, Graph, Value, dims, fn, ops
+
+
+def _shape(node: TFNode, x: Value) -> Value:
+    if is_record_list(x):
+        return fn.unsqueeze(x.graph.emit(ops.ListLength(), x), 0)
+    if x.type.is_list or node.attr("T", None) is DType.VARIANT:
+        raise node.unsupported("the operand is a variant")
+    return fn.shape_of(x)
 
 
 @registry.lowering("Shape", "ShapeN")
 def shape(g: Graph, node: TFNode, *operands: Value) -> Results:
-    return [fn.cast(fn.shape_of(x), node.attr("out_type")) for x in operands]
+    return [fn.cast(_shape(node, x), node.attr("out_type")) for x in operands]
 
 
 @registry.lowering("Size")
 def size(g: Graph, node: TFNode, x: Value) -> Results:
-    return fn.cast(g.as_value(fn.size(x), DType.I64), node.attr("out_type"))
+    shape = _shape(node, x)
+    count = fn.size(x) if shape.shape.static is None else fn.reduce("prod", shape)
+    return fn.cast(g.as_value(count, DType.I64), node.attr("out_type"))
 
 
 @registry.lowering("Rank")
 def rank(g: Graph, node: TFNode, x: Value) -> Results:
-    return g.const(x.rank, DType.I32) if x.shape.is_ranked else fn.cast(_length(fn.shape_of(x)), DType.I32)
+    return fn.cast(_length(_shape(node, x)), DType.I32)
 
 
 def _length(vector: Value) -> Value:

@@ -1,7 +1,8 @@
+import numpy as np
 import tensorflow as tf
 
 from support.arrays import ints, longs, words
-from support.oracle import Case, Given, f32, i32
+from support.oracle import Case, Given, f32, i32, tensor
 
 raw, Ragged = tf.raw_ops, tf.RaggedTensor
 ROWS = {"inner": longs([2, 0, 3, 1], [0, 6]), "outer": longs([0, 3, 1], [2, 0])}
@@ -29,6 +30,18 @@ def densified(partition):
     return function
 
 
+def round_trips(x, inner, outer):
+    def round_trip(ragged, batched):
+        variant = raw.RaggedTensorToVariant(
+            rt_nested_splits=ragged.nested_row_splits, rt_dense_values=ragged.flat_values, batched_input=batched
+        )
+        return raw.RaggedTensorFromVariant(
+            encoded_ragged=variant, input_ragged_rank=-1, output_ragged_rank=ragged.ragged_rank, Tvalues=x.dtype
+        )
+
+    return [round_trip(by_splits(x, inner, outer), batched) for batched in (False, True)]
+
+
 def filled(x, rows, count):
     return raw.RaggedFillEmptyRows(value_rowids=rows, values=x, nrows=count, default_value=-1.0)
 
@@ -52,5 +65,7 @@ CASES = [
          lengths=longs([0, 0], [0, 2, 0])),
     Case("RaggedTensorToTensor", lambda x, lengths: by_splits(x, lengths).to_tensor(), id="no_rows", x=f32("z"),
          lengths=longs([], [2])),
+    Case("RaggedTensorToVariant RaggedTensorFromVariant", round_trips, x=tensor(np.int64, 6, 2, low=-2**63, high=2**63),
+         **ROWS, since=14),
     Case("RaggedFillEmptyRows", filled, x=f32(4), rows=longs([0, 0, 2, 2], [1, 3, 3, 3]), count=longs(4, 6)),
 ]  # fmt: skip
