@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfport.ir import Node, Op, Value, dims, fn, ops
 from tfport.ir.op import permute_axes
-from tfport.passes.layout.orders import Order, identity, reshaped, with_unit_axes, without_axes
+from tfport.passes.layout.orders import Order, around_reshape, identity, with_unit_axes, without_axes
 
 
 class Move(NamedTuple):
@@ -89,17 +89,20 @@ def _broadcast(node: Node, order: Order) -> Move | None:
 
 
 def _reshape(node: Node, order: Order) -> Move | None:
-    if (gives := reshaped(order, node.inputs[0].shape, node.output.shape)) is None:
-        return _flatten_for_dense(node, order)
+    if (orders := around_reshape(order, node.inputs[0].shape, node.output.shape)) is None:
+        return None
+    wants, gives = orders
+    if wants != order and (flattened := _flatten_for_dense(node, order)) is not None:
+        return flattened
     if not node.op.zero_copies:
-        return Move([order], gives, lambda x, shape: [fn.reshape(x, fn.gather(shape, gives))])
+        return Move([wants], gives, lambda x, shape: [fn.reshape(x, fn.gather(shape, gives))])
     if (sizes := node.inputs[1].const) is None:
         return None
 
     def emit(x: Value, shape: Value) -> Sequence[Value]:
-        return [fn.reshape(x, [int(sizes[axis]) or fn.dim(x, order.index(axis)) for axis in gives])]
+        return [fn.reshape(x, [int(sizes[axis]) or fn.dim(x, wants.index(axis)) for axis in gives])]
 
-    return Move([order], gives, emit)
+    return Move([wants], gives, emit)
 
 
 def _flatten_for_dense(node: Node, order: Order) -> Move | None:

@@ -58,19 +58,18 @@ def with_unit_axes(placed: Sequence[int], rank: int) -> Order:
     return tuple(order)
 
 
-def reshaped(order: Order, source: Shape, target: Shape) -> Order | None:
-    """The order in which reshaping what is stored holds the reshaped value; None if it would mix the elements up."""
+def around_reshape(order: Order, source: Shape, target: Shape) -> tuple[Order, Order] | None:
+    """An order close to `order` in which the stored operand can be reshaped, and the order of the result then.
+
+    The first is `order` itself, unless that parts or swaps axes that the reshape merges.
+    """
     groups = matching_groups(source, target)
     if groups is None:
         return None
-    stored, placed = [axis for axis in order if source[axis] != 1], []
-    while stored:
-        merged, made = groups.get(stored[0], ([], []))
-        if not merged or stored[: len(merged)] != merged:
-            return None
-        placed += made
-        del stored[: len(merged)]
-    return with_unit_axes(placed, target.rank)
+    ranked = sorted(groups.values(), key=lambda group: min(map(order.index, group[0])))
+    wanted, placed = ([axis for group in ranked for axis in group[side]] for side in (0, 1))
+    is_ready = wanted == [axis for axis in order if source[axis] != 1]
+    return order if is_ready else with_unit_axes(wanted, source.rank), with_unit_axes(placed, target.rank)
 
 
 def matching_groups(source: Shape, target: Shape) -> dict[int, tuple[list[int], list[int]]] | None:

@@ -8,6 +8,7 @@ from tfport.passes.layout.orders import identity, same_in_memory
 from tfport.passes.match import producer
 from tfport.passes.reshaping import reshaped
 from tfport.passes.rule import Replacement, Stage, rule
+from tfport.passes.rules.convolution.trunk import WINDOWS, follows_window, leads_to
 
 _FEW_CHANNELS = 8
 
@@ -34,7 +35,7 @@ def transpose_before_preprocessing(g: Graph, node: Node) -> Replacement:
         return None
     if [x.shape for x in inner.inputs if not x.is_const] != [inner.output.shape]:
         return None
-    if (move := find_move(inner, perm)) is None:
+    if follows_window(inner.output) or not leads_to(node.output, WINDOWS) or (move := find_move(inner, perm)) is None:
         return None
     with g.named(inner.origin):
         return move.emit(*(fn.transpose(x, order) for x, order in zip(inner.inputs, move.wants, strict=True)))

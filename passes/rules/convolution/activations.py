@@ -174,9 +174,18 @@ def _ramp(value: Value, *, is_root: bool = False) -> Ramp | None:
     return Ramp(x, alpha * inner_scale, beta + alpha * inner_shift, scale * (high - low))
 
 
+def _follows_clip(node: Node) -> bool:
+    """At most a scale and a shift stand between a ramp's Clip and its result."""
+    near = [x.producer for x in node.inputs]
+    near += [x.producer for step in near if isinstance(step.op, AFFINE_OPS) for x in step.inputs]
+    return any(isinstance(other.op, ops.Clip) for other in near)
+
+
 @rule(ops.Clip, *AFFINE_OPS, knob=KNOB, stage=STAGE)
 def fuse_hard_sigmoid(g: Graph, node: Node) -> Replacement:
     """relu6(x + 3) / 6, clip(0.2 * x + 0.5, 0, 1), and so on."""
+    if not isinstance(node.op, ops.Clip) and not _follows_clip(node):
+        return None
     if node.output.dtype not in FAST_FLOATS or (ramp := _ramp(node.output, is_root=True)) is None:
         return None
     if not _is_near(ramp.height, 1) or ramp.x is node.inputs[0] or not abs(ramp.alpha) > 0 or abs(ramp.beta) > 8:

@@ -50,6 +50,18 @@ def _chain_to(node: Node, through: tuple[type[Op], ...] = ()) -> tuple[Value, Ch
     return value, chain
 
 
+def _may_follow(node: Node, kinds: tuple[type[Op], ...], through: tuple[type[Op], ...] = ()) -> bool:
+    """A quick test, without reading any constant, of whether a chain leads from an op of `kinds` to `node`."""
+    for _ in range(MAX_CHAIN):
+        operands = [x for x in node.inputs[: node.op.data_operands] if not x.is_const]
+        if len(operands) != 1 or len(operands[0].uses) != 1:
+            return False
+        node = operands[0].producer
+        if not isinstance(node.op, through):
+            break
+    return isinstance(node.op, kinds)
+
+
 def _is_continued(node: Node) -> bool:
     """Rules wait for the end of a chain, so that weights are copied once."""
     user = sole_user(node.output)
@@ -115,9 +127,10 @@ def _layer(node: Node, x: Value, weights: Value, bias: Array) -> Value:
 @rule(*AFFINE_OPS, knob=KNOB, stage=STAGES)
 def fold_into_layer_before(g: Graph, node: Node) -> Replacement:
     """layer(x, w, b) * scale + shift = layer(x, w * scale, b * scale + shift)"""
-    if _is_continued(node):
+    through = (*VIEWS, ops.Reshape)
+    if not _may_follow(node, _LINEAR, (*AFFINE_OPS, *through)) or _is_continued(node):
         return None
-    source, chain = _chain_to(node, (*VIEWS, ops.Reshape))
+    source, chain = _chain_to(node, through)
     layer = source.producer
     if not chain or len(source.uses) != 1 or (weights := _weights(layer)) is None:
         return None
@@ -166,7 +179,7 @@ def _rearranging(chain: Chain) -> Sequence[Node]:
 def fold_into_layer_after(g: Graph, node: Node) -> Replacement:
     """layer(x * scale + shift, w, b) = layer(x, w * scale, b + layer(shift, w)), if no zeros pad the input."""
     x = node.inputs[0]
-    if len(x.uses) != 1 or len(x.producer.outputs) != 1 or (weights := _weights(node)) is None:
+    if len(x.uses) != 1 or not isinstance(x.producer.op, (*AFFINE_OPS, *VIEWS)) or (weights := _weights(node)) is None:
         return None
     source, chain = _chain_to(x.producer, VIEWS)
     steps = len(chain) - len(_rearranging(chain))
@@ -193,15 +206,20 @@ def fold_into_layer_after(g: Graph, node: Node) -> Replacement:
 
 
 def _free_chain(node: Node) -> tuple[Value, Affine, int] | None:
-    """The source, the sum and the length of a chain of several steps whose rounding may change."""
-    if not has_room(node.output.dtype) or _is_continued(node):
+    """The source, the sum and the length of a chain of several steps that may be regrouped."""
+    if not _may_follow(node, AFFINE_OPS) or not has_room(node.output.dtype) or _is_continued(node):
         return None
     source, chain = _chain_to(node)
     if len(chain) < 2 or source.rank < 2 or (total := _combined(chain)) is None:
         return None
     if total.axis is None and any(step is not None and step.affine.shifts for _, step in chain):
         return None  # scalar shifts are how formulas split a constant into its high and low digits
-    return None if leads_to(node.output, _ROUNDING, (ops.Elementwise, *VIEWS)) else (source, total, len(chain))
+    return source, total, len(chain)
+
+
+def _is_rounded(value: Value) -> bool:
+    """Where a result is rounded or compared, its last digit counts."""
+    return leads_to(value, _ROUNDING, (ops.Elementwise, *VIEWS))
 
 
 @rule(*AFFINE_OPS, knob=KNOB, stage=STAGES)
@@ -209,17 +227,19 @@ def combine_steps(g: Graph, node: Node) -> Replacement:
     if (found := _free_chain(node)) is None:
         return None
     source, total, length = found
+    if total.scales + total.shifts >= length or _is_rounded(node.output):
+        return None
     rounded = total._replace(scale=total.scale.astype(source.dtype.numpy))
-    return rounded.apply(source) if total.scales + total.shifts < length and rounded.scale.any() else None
+    return rounded.apply(source) if rounded.scale.any() else None
 
 
 @rule(*AFFINE_OPS, knob=KNOB, stage=Stage.LATE)
 def as_channel_affine(g: Graph, node: Node) -> Replacement:
     """A batch norm that has no convolution to fold into takes one pass."""
-    if (found := _free_chain(node)) is None:
+    if not node.output.shape.is_ranked or node.output.rank < 3 or (found := _free_chain(node)) is None:
         return None
     source, total, _ = found
-    if total.axis != 1 or source.rank < 3:
+    if total.axis != 1 or _is_rounded(node.output):
         return None
     vectors = np.broadcast_arrays(total.scale, total.shift)
     return g.emit(ops.ChannelAffine(), source, *(g.const(vector, source.dtype) for vector in vectors))

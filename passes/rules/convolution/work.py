@@ -76,6 +76,16 @@ def subsample_earlier(g: Graph, node: Node) -> Replacement:
         return g.emit(source.op, *(picked.get(y, y) for y in source.inputs))
 
 
+@rule(ops.Conv, knob=KNOB, stage=Stage.LATE)
+def subsample_by_strides(g: Graph, node: Node) -> Replacement:
+    """Subsampling that cannot move further up costs nothing as the strides of its only reader."""
+    pool = producer(node.inputs[0], ops.AvgPool, ops.MaxPool, only_use=True)
+    if pool is None or not _mixes_channels_only(node) or (strides := _subsampling(pool)) is None:
+        return None
+    x = pool.inputs[0]
+    return None if _spares_convolution(x) else g.emit(node.op.replace(strides=strides), x, *node.inputs[1:])
+
+
 def _mixes_channels_only(node: Node | None) -> bool:
     """Such a convolution commutes with anything that takes weighted means over positions."""
     return node is not None and is_pointwise(node) and max(node.op.strides) == 1 and node.output.dtype is DType.F32
