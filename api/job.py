@@ -148,7 +148,7 @@ class Job:
 
 def _with_graph_names(model: importer.SourceModel) -> importer.ModelSignature:
     """Tensor names for signature keys. A TF2 signature is one call, whose function's own names are used."""
-    names = {}
+    names: dict[importer.TensorName, importer.TensorName] = {}
     for name in {endpoint.tensor.node for endpoint in model.signature.outputs or ()}:
         if (call := model.graph.node(name, "the signature")).op in CALLS:
             function = model.library[call.attr("f")]

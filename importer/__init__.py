@@ -5,9 +5,10 @@ from tfport.importer.builder import DirectBuilder, GraphBuilder, GraphBuilderReg
 from tfport.importer.context import GraphBuilderContext
 from tfport.importer.endpoints import choose_signature
 from tfport.importer.formats import read_model
-from tfport.importer.model import ImportedModel, StateVariable, import_model
+from tfport.importer.model import ImportedModel, import_model
 from tfport.importer.signature import Endpoint, ModelSignature
 from tfport.importer.source import SourceModel
+from tfport.importer.state import StateVariable
 from tfport.importer.symbols import SymbolTable
 from tfport.importer.tf_form import canonicalize
 from tfport.importer.tf_node import TensorName, TFNode

@@ -123,10 +123,9 @@ def check_definition(node: TFNode) -> None:
     lengths = [node.argument_length(argument) for argument in node.spec.inputs]
     if None not in lengths:
         node.expect_inputs(sum(length or 0 for length in lengths))
-    elif len(node.inputs) < (least := sum(1 if length is None else length for length in lengths)) and not any(
-        argument.types_attr for argument in node.spec.inputs
-    ):
-        node.expect_inputs(least)
+    else:  # a run of mixed types may be empty
+        least = sum(int(not x.types_attr) if n is None else n for x, n in zip(node.spec.inputs, lengths, strict=True))
+        node.expect_inputs(max(least, len(node.inputs)))
     for name, choices in node.spec.choices.items():
         if (value := node.attr(name)) not in choices:
             raise node.invalid(f"{name} is {value!r}; expected {' or '.join(choices)}")

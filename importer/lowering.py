@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tfport.importer.blocked import Blocked, BlockedError
 from tfport.importer.builder import GraphBuilder, check_operand_types
 from tfport.importer.ranks import demand_ranks
+from tfport.importer.source import DamagedFileError
 from tfport.importer.symbols import Symbol
 from tfport.importer.tf_form import emit_tf_form
 from tfport.importer.tf_node import TFNode
@@ -40,6 +41,8 @@ class LowerNode(GraphUpdate):
             self._block(
                 context, operands, Blocked(context.unknown_ops_called_by(node) if unvisited else (), stop.causes)
             )
+        except DamagedFileError:
+            raise
         except TfportError as error:
             causes = [operand for operand in operands if isinstance(operand, Blocked)]
             self._block(context, operands, Blocked([context.obstacle(node, error)], causes))

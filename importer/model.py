@@ -7,26 +7,19 @@ from typing import NamedTuple
 
 from tfport.importer.blocked import Blocked, obstacles_behind
 from tfport.importer.builder import GraphBuilder, registry
-from tfport.importer.context import GraphBuilderContext, ImportRun
+from tfport.importer.context import GraphBuilderContext, ImportRun, values_of
 from tfport.importer.custom_ops import custom_op_operand
 from tfport.importer.endpoints import PLACEHOLDERS, choose_signature, open_tensors
 from tfport.importer.inputs import input_type, with_named_dims
-from tfport.importer.ranks import scalar_inputs
+from tfport.importer.ranks import find_ranks
 from tfport.importer.signature import Endpoint, ModelSignature
-from tfport.importer.source import SourceModel
+from tfport.importer.source import DamagedFileError, SourceModel
+from tfport.importer.state import StateVariable, drop_state
 from tfport.importer.symbols import Symbol
 from tfport.importer.tf_node import TensorName
-from tfport.ir import DType, Graph, InvalidModelError, Region, Shape, Tensor, TensorType, UnsupportedError, Value, ops
+from tfport.ir import DType, Graph, InvalidModelError, Region, Shape, TensorType, UnsupportedError, Value, ops
 from tfport.ir.errors import UnknownRankError, warn
 from tfport.ir.obstacles import Obstacle, RefusedError
-
-
-class StateVariable(NamedTuple):
-    """A variable that the model changes: feed `initial` to `input` first, then each run's `output`."""
-
-    input: str
-    output: str
-    initial: Tensor
 
 
 class ImportedModel(NamedTuple):
@@ -56,24 +49,34 @@ def import_model(
     inputs, outputs = signature.inputs or (), signature.outputs or ()
     types = {e.name: input_type(model, e, lambda tensor: _inferred_type(model, builders, tensor)) for e in inputs}
     state: list[StateVariable] = []
-    while True:  # an attempt can reveal an input's rank, or that a variable is state; each is learned once
+
+    def converts_with(ranks: Mapping[str, int]) -> bool:
+        run = ImportRun(model, builders, {})
+        results = _attempt(run, inputs, _with_ranks(types, ranks), outputs, state)
+        return all(isinstance(result, Value) for result in results)
+
+    while True:  # an attempt can reveal the ranks of inputs, or that variables are state; each is learned once
         run = ImportRun(model, builders, knobs or {})
         run.on_progress = on_progress
         results = _attempt(run, inputs, types, outputs, state)
-        if _learn_ranks(run, types):
-            continue
-        if blocked := [x for x in (*results, *run.resources.lost_writes) if isinstance(x, Blocked)]:
+        unranked = [name for name, type in types.items() if not type.shape.is_ranked]
+        if unranked and (ranks := find_ranks(run.graph, unranked, run.input_ranks, converts_with)):
+            types = _with_ranks(types, ranks)
+        elif blocked := [x for x in (*results, *run.resources.lost_writes) if isinstance(x, Blocked)]:
             _refuse(run, types, results, blocked)
-        if len(run.resources.assigned) > len(state) and not state:
-            state = _state_variables(run, expose_state)
-            continue
-        break
+        elif len(run.resources.assigned) > len(state):
+            state = [StateVariable(name, run.resources.initial_value(name)) for name in run.resources.assigned]
+        else:
+            break
     _require_ranks(model, types)
-    for endpoint, value in zip(outputs, results, strict=True):
-        assert isinstance(value, Value)
+    values = values_of(results)
+    for endpoint, value in zip(outputs, values, strict=True):
         _push(run.graph, endpoint, value)
-    for variable, value in zip(state, run.resources.state.values(), strict=True):
-        run.graph.push(value, variable.output)
+    if state and not expose_state:
+        drop_state(run, state, values)
+        return ImportedModel(run.graph, ())
+    for variable in state:
+        run.graph.push(run.resources.state[variable.name], variable.output)
     return ImportedModel(run.graph, state)
 
 
@@ -95,11 +98,12 @@ def _attempt(
                 op = ops.TFOp(node.op, tuple(node.all_attrs().items()))
                 feeds[endpoint.tensor] = g.insert(op, [value], types=[value.type]).output
     for variable in state:
-        name = variable.input.removesuffix(":in")
-        run.resources.state[name] = g.parameter(variable.initial.type, variable.input)
+        run.resources.state[variable.name] = g.parameter(variable.initial.type, variable.input)
     try:
         _initialize(run)
         return GraphBuilderContext(run, model.graph).import_nodes(feeds, [endpoint.tensor for endpoint in outputs])
+    except DamagedFileError:
+        raise
     except (InvalidModelError, UnsupportedError) as error:
         raise type(error)(f"{model.name}: {error}") from error
 
@@ -122,15 +126,8 @@ def _inferred_type(model: SourceModel, builders: Mapping[str, GraphBuilder], ten
     return symbol.type if isinstance(symbol, Value) else None
 
 
-def _learn_ranks(run: ImportRun, types: dict[str, TensorType]) -> bool:
-    ranks = {name: rank for name, rank in run.input_ranks.items() if name in types}
-    if not ranks:
-        ranks = dict.fromkeys(scalar_inputs(run.graph), 0)
-        for name in ranks:
-            warn(f"the input {name!r} has no declared shape and is taken as a scalar; --inputs can give it another")
-    for name, rank in ranks.items():
-        types[name] = types[name].with_shape(Shape.of_rank(rank))
-    return bool(ranks)
+def _with_ranks(types: Mapping[str, TensorType], ranks: Mapping[str, int]) -> dict[str, TensorType]:
+    return {**types, **{name: types[name].with_shape(Shape.of_rank(rank)) for name, rank in ranks.items()}}
 
 
 def _require_ranks(model: SourceModel, types: Mapping[str, TensorType]) -> None:
@@ -145,7 +142,9 @@ def _refuse(
     run: ImportRun, types: Mapping[str, TensorType], results: Sequence[Symbol], blocked: Sequence[Blocked]
 ) -> None:
     obstacles = obstacles_behind(blocked)
-    if all(isinstance(obstacle.error, UnknownRankError) for obstacle in obstacles):
+    if any(isinstance(obstacle.error, UnknownRankError) for obstacle in obstacles) and not any(
+        obstacle.op not in run.builders for obstacle in obstacles
+    ):
         _require_ranks(run.model, types)
     for value in (*results, *run.stranded):
         if isinstance(value, Value) and value.producer.parent is run.graph.body and _suits_output(value):
@@ -156,16 +155,6 @@ def _refuse(
 def _suits_output(value: Value) -> bool:
     is_plain = not value.type.is_list and not value.dtype.is_complex and value.dtype is not DType.RESOURCE
     return is_plain and value.shape.is_ranked and not value.is_const
-
-
-def _state_variables(run: ImportRun, expose_state: bool) -> list[StateVariable]:
-    names = list(run.resources.assigned)
-    if not expose_state:
-        raise UnsupportedError(
-            f"{run.model.name} assigns the variables {', '.join(map(repr, names))} as it runs, and an ONNX model "
-            "remembers nothing between runs; --expose-state turns each into an input and an output"
-        )
-    return [StateVariable(f"{name}:in", f"{name}:out", run.resources.initial_value(name)) for name in names]
 
 
 def _push(g: Graph, endpoint: Endpoint, value: Value) -> None:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 
 from tfport.importer.builder import GraphBuilder
 from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Shape, Value, ops
+from tfport.ir.errors import warn
+
+_MAX_TRIED_RANK = 6
 
 
 def demand_ranks(found: dict[str, int], node: TFNode, builder: GraphBuilder, operands: Sequence[Value]) -> None:
@@ -22,9 +26,25 @@ def demand_ranks(found: dict[str, int], node: TFNode, builder: GraphBuilder, ope
         node.expect_rank(value, role, rank)
 
 
-def scalar_inputs(graph: Graph) -> list[str]:
-    """The unranked inputs that only scale or shift a tensor computed elsewhere, as a dropout rate does."""
-    return [name for name, value in graph.inputs.items() if not value.shape.is_ranked and _is_parameter(value)]
+def find_ranks(
+    graph: Graph, names: Sequence[str], demanded: Mapping[str, int], converts_with: Callable[[dict[str, int]], bool]
+) -> dict[str, int]:
+    """Ranks for some of the unranked inputs `names`, by the first of these that tells any.
+
+    An op demands one; or the input only scales or shifts another tensor, as a dropout rate does, and is taken as a
+    scalar; or the graph works with no other. A wrong rank could give no wrong result: the runtime rejects such feeds.
+    """
+    if ranks := {name: demanded[name] for name in names if name in demanded}:
+        return ranks
+    if ranks := {name: 0 for name in names if _is_parameter(graph.inputs[name])}:
+        for name in ranks:
+            warn(f"the input {name!r} has no declared shape and is taken as a scalar; --inputs can give it another")
+        return ranks
+    if len(names) == 1:
+        working = list(islice((rank for rank in range(_MAX_TRIED_RANK + 1) if converts_with({names[0]: rank})), 2))
+        return {names[0]: working[0]} if len(working) == 1 else {}
+    scalars = dict.fromkeys(names, 0)
+    return scalars if converts_with(scalars) and not any(converts_with(scalars | {x: 1}) for x in names) else {}
 
 
 def _input_with_rank_of(value: Value, rank: int) -> str | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfport.importer.tf_node import TensorName
 from tfport.ir import DType, Shape, UsageError
 
-_SPEC = re.compile(r"\s*([^\[\],]+?)\s*(?:\[([^\[\]]*)\])?\s*(?:,|$)")
+_SPEC = re.compile(r"([^\[\],]++)(?:\[([^\[\]]*+)\]\s*+)?(?:,|$)")
 
 
 class Endpoint(NamedTuple):
@@ -33,12 +33,12 @@ def parse_tensor_list(specs: str | Sequence[str]) -> list[tuple[str, Shape | Non
     """Names with optional shapes, as in "a:0[1,-1,width,3],b". A size of -1, ? or None is dynamic."""
     found = []
     for text in [specs] if isinstance(specs, str) else specs:
-        position = 0
-        while position < len(text.rstrip()):
+        position, end = 0, len(text.rstrip())
+        while position < end:
             match = _SPEC.match(text, position)
             if match is None or not match[1].strip():
                 raise UsageError(f"cannot read {text!r}; expected names with optional shapes, as in 'x:0[-1,224,3],y'")
-            found.append((match[1], None if match[2] is None else _parse_shape(match[2])))
+            found.append((match[1].strip(), None if match[2] is None else _parse_shape(match[2])))
             position = match.end()
     return found
 

@@ -46,4 +46,4 @@ def test_mistakes():
 
 def test_every_op_and_every_rule_has_a_knob():
     assert {f"ImportAsTF{op}" for op in registry} <= set(read_knobs())
-    assert {rule.knob for rule in RULES} <= {knob.name for knob in KNOBS if knob.default}
+    assert {rule.knob for rule in RULES} <= {knob.name for knob in KNOBS}

@@ -114,7 +114,8 @@ def their_cli(monkeypatch, *arguments):
         "--saved-model SAVED --rename-inputs p,q --rename-outputs r,s",
         "--saved-model SAVED --concrete_function 0",
         "--input LENET --inputs image:0[2,28,28,1] --outputs probabilities:0,conv1/Relu:0",
-        "--graphdef LENET --inputs image:0 --outputs conv1/Relu:0 --inputs-as-nchw image:0 --outputs-as-nchw conv1/Relu:0",
+        "--graphdef LENET --inputs image:0 --outputs conv1/Relu:0 "
+        "--inputs-as-nchw image:0 --outputs-as-nchw conv1/Relu:0",
     ],
 )
 def test_command_lines(flags, saved_model, tmp_path, monkeypatch):

@@ -207,3 +207,9 @@ def test_onnx_names_lead_back_to_tensorflow():
 @pytest.mark.parametrize("opset, ir_version", [(13, 7), (18, 8), (None, 9)])
 def test_the_ir_version_is_the_lowest_for_the_opset(opset, ir_version):
     assert tfport.convert(CHAIN, opset=opset).to_proto().ir_version == ir_version
+
+
+def test_an_input_takes_the_only_rank_that_works():
+    stacked = node("rows", "Pack", "x", "x", N="i: 2")
+    model = graph_def(placeholder("x", None), stacked, const("w", [3, 2], [1]), node("y", "MatMul", "rows", "w"))
+    assert tfport.convert(model).inputs == {"x:0": "float32[x_dim0]"}

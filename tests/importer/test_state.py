@@ -122,3 +122,22 @@ def test_reference_variables(tmp_path, variable_op):
         follows(conversion, lambda **feed: {"y": oracle.run(y, feed)}, feeds)
     with pytest.raises(tfport.RefusedError, match="may read the reference variable 'a' afterwards"):
         tfport.convert(path, outputs="late", expose_state=True)
+
+
+@pytest.mark.parametrize("knobs", [None, TF_FORMS], ids=["canonical", "tf_forms"])
+def test_variables_that_no_output_remembers_are_dropped_with_a_warning(tmp_path, knobs):
+    module = tf.Module()
+    module.steps, module.scratch = tf.Variable(0, name="steps"), tf.Variable([0.0, 0.0], name="scratch")
+
+    def serve(x):
+        module.scratch.assign(x * 2)
+        for _ in tf.range(tf.cast(x[0], tf.int32)):
+            module.steps.assign_add(1)
+            x += module.scratch
+        return {"y": x}
+
+    path = saved(tmp_path, module, serve, tf.TensorSpec([2], name="x"))
+    with pytest.warns(tfport.TfportWarning, match="no output depends on what earlier runs left"):
+        conversion = tfport.convert(path, knobs=knobs)
+    assert not conversion.initial_state
+    follows(conversion, tf.function(serve), [{"x": np.float32([3, 1])}, {"x": np.float32([2, 5])}])
