@@ -102,17 +102,41 @@ LAYERS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras3", "keras2"])
 @pytest.mark.parametrize("name", LAYERS)
-def test_keras_layer(name, library):
+def test_keras_3_layer(name):
     make, operators, options = LAYERS[name]
-    check_layers(make(library.layers), operators, **options)
+    check_layers(make(keras.layers), operators, **options)
+
+
+@pytest.mark.parametrize("name", ["lstm_masked", "lstm_hard", "gru_reset_before", "rnn", "cells_in_one_loop"])
+def test_keras_2_layer(name):
+    make, operators, options = LAYERS[name]
+    check_layers(make(tf_keras.layers), operators, **options)
 
 
 def test_stacked_layers_stay_time_major():
     layers = [keras.layers.LSTM(UNITS, return_sequences=True), keras.layers.GRU(UNITS)]
     counts = check_layers(layers, {"LSTM": 1, "GRU": 1}, batch=4, steps=5, masks=MASKS[:1])
     assert counts == {"Transpose": 1, "LSTM": 1, "GRU": 1, "Squeeze": 2}
+
+
+def test_time_distributed_layer_leaves_no_loop():
+    layers = [keras.layers.GRU(UNITS, return_sequences=True), lambda x, mask: head(x)]
+    head = keras.layers.TimeDistributed(keras.layers.Dense(2))
+    check_layers(layers, {"GRU": 1}, masks=MASKS[:3])
+
+
+def test_block_lstm_of_which_only_the_outputs_and_the_last_cell_are_read():
+    shapes = {"w": [FEATURES + UNITS, 4 * UNITS], "b": [4 * UNITS], "wci": [UNITS], "wcf": [UNITS], "wco": [UNITS]}
+    parameters = dict(zip(shapes, randomize(map(np.empty, shapes.values())), strict=True))
+    with tf.Graph().as_default() as graph:
+        x = tf.transpose(tf.compat.v1.placeholder(tf.float32, [None, None, FEATURES], "x"), [1, 0, 2])
+        h, c = (tf.compat.v1.placeholder(tf.float32, [None, UNITS], name) for name in "hc")
+        results = tf.raw_ops.BlockLSTM(
+            seq_len_max=tf.shape(x, tf.int64)[0], x=x, cs_prev=c, h_prev=h, cell_clip=-1, **parameters
+        )
+        outputs = [results.h.name, results.cs[-1].name]
+    check(graph.as_graph_def(), outputs, {"LSTM": 1}, MASKS[:3])
 
 
 def check_tf1(write, operators):

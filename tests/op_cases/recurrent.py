@@ -43,6 +43,11 @@ CASES = [
     Case("BlockLSTM", first_steps, id="first_steps", x=f32("t", "n", FEATURES), steps=Given(2, 0, np.int64),
          **STATE, **PARAMETERS),
     Case("BlockLSTM", output_only, id="output_only", x=f32("t", "n", FEATURES), **STATE),
+    *(
+        Case("", lambda x, reverse=reverse: tf.scan(lambda a, b: a * b + 1, x, reverse=reverse),
+             id=f"scan_from_first_row_{reverse=}", x=f32("m", "n"))
+        for reverse in (False, True)
+    ),
     Case("GRUBlockCell", tf.raw_ops.GRUBlockCell, x=f32("n", FEATURES), h_prev=f32("n", UNITS),
          w_ru=f32(FEATURES + UNITS, 2 * UNITS), w_c=f32(FEATURES + UNITS, UNITS), b_ru=f32(2 * UNITS), b_c=f32(UNITS)),
 ]  # fmt: skip

@@ -78,9 +78,14 @@ def inline_single_trip(g: Graph, node: Node) -> Replacement:
 @rule(ops.Gather, knob="SimplifyControlFlow")
 def last_scanned_is_carried(g: Graph, node: Node) -> Replacement:
     """stack(...)[-1] is the last value of a carried one. Without trips the original fails."""
-    stacked, index = node.inputs
-    if not stacked.made_by(ops.Loop) or node.op.axis != 0 or uniform(index) != -1 or index.rank:
+    sequence, index = node.inputs
+    if node.op.axis != 0 or uniform(index) != -1 or index.rank or not sequence.shape.is_ranked:
+        return None
+    reshape = sequence.producer if sequence.made_by(ops.Reshape) == ops.Reshape() else None
+    stacked = reshape.inputs[0] if reshape else sequence
+    if not stacked.made_by(ops.Loop) or not stacked.shape.is_ranked or stacked.shape[:1] != sequence.shape[:1]:
         return None
     loop = LoopParts(stacked.producer)
     item = next((value.item for value in loop.scanned if value.stacked is stacked), None)
-    return next((value.last for value in loop.carried if value.next is item), None)
+    last = next((value.last for value in loop.carried if value.next is item), None)
+    return fn.reshape(last, fn.slice_axis(reshape.inputs[1], 0, 1)) if reshape and last is not None else last

@@ -9,6 +9,8 @@ from tfport.passes.loops import LoopParts, MismatchError, needed_nodes
 from tfport.passes.rule import Replacement, Skip, Stage, rule
 from tfport.passes.rules.loops.reversals import unreversed
 
+_SMALL_ELEMENTS = 32
+
 
 @rule(ops.Loop, knob="SimplifyControlFlow", stage=Stage.FUSE)
 def run_trips_at_once(g: Graph, node: Node) -> Replacement:
@@ -18,7 +20,7 @@ def run_trips_at_once(g: Graph, node: Node) -> Replacement:
         return None
     values = [value for inner in loop.body for value in inner.outputs]
     ends = [*(value.item for value in loop.scanned), *filter(loop.indexed, values)]
-    bounds = {1, *(value.shape.size for value in ends)}
+    bounds = {_SMALL_ELEMENTS, *(value.shape.size for value in ends)}
     if not all(any(dims.is_nonnegative(bound - value.shape.size) for bound in bounds) for value in values):
         return Skip("all trips at once might need much more memory")
     try:
@@ -83,7 +85,7 @@ class Sequences:
                     pass
                 case ops.MatMul() if rest[0].rank == 2:
                     return g.emit_all(op, self.of(x), *rest)
-                case ops.Split() | ops.Softmax():
+                case ops.Split() | ops.Softmax() | ops.Gather():
                     return g.emit_all(op.replace(axis=op.axis + 1), self.of(x), *rest)
                 case ops.Slice() | ops.Unsqueeze() | ops.Squeeze() | ops.Tile() | ops.Reduce():
                     return g.emit_all(op.replace(axes=tuple(axis + 1 for axis in op.axes)), self.of(x), *rest)
