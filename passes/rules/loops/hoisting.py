@@ -69,12 +69,11 @@ def project_all_steps(g: Graph, node: Node) -> Replacement:
         return None
     loop, concat = LoopParts(owner), producer(x, ops.Concat, only_use=True)
     parts = concat.inputs if concat and concat.op.axis == x.rank - 1 else [x]
-    widths = [part.shape[-1] for part in parts]
     gather = loop.indexed(parts[0])
-    if gather is None or gather.op.axis != 0 or not isinstance(cut := widths[0], int) or not cannot_fail(node):
+    if gather is None or gather.op.axis != 0 or not cannot_fail(node) or not parts[0].shape.is_ranked:
         return None
     sequence = gather.inputs[0]
-    if loop.known_trips != sequence.shape[0]:
+    if loop.known_trips != sequence.shape[0] or not isinstance(cut := parts[0].shape[-1], int):
         return None
     with g.before(owner):
         projected = fn.matmul(sequence, fn.slice_axis(weights, 0, 0, cut))

@@ -192,7 +192,7 @@ def _scan_item(g: Graph, loop: LoopParts, filling: Filling, shape: Value, step: 
 
 def _element_shape(value: Carried, inferred: Shape) -> Shape:
     """Sizes that the list's type has, and that the loop loses only because it may have no trips."""
-    if not value.last.shape.is_ranked:
+    if not (value.last.shape.is_ranked and inferred.is_ranked):
         return inferred
     sizes = zip(value.last.shape, inferred, strict=True)
     return Shape(size if known == VARIES or isinstance(size, int) else known for known, size in sizes)

@@ -54,6 +54,8 @@ class Sequences:
         return bool(sources)
 
     def of(self, value: Value) -> Value:
+        if not value.shape.is_ranked:
+            raise MismatchError(f"the rank of {value.producer} is unknown")
         if not self.loop.defines(value):
             return fn.broadcast_to(value, [self.count, *[1] * value.rank])
         if value not in self.known:

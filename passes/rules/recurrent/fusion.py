@@ -50,6 +50,17 @@ def _with_batch(x: Value, axis: int, others: list[tuple[Value, int]]) -> Value:
     return x
 
 
+def _is_row_by_row(node: Node) -> bool:
+    if not all(value.shape.is_ranked and value.rank == 2 for value in node.outputs):
+        return False
+    match node.op:
+        case (
+            ops.Concat(axis=1) | ops.Split(axis=1) | ops.Softmax(axis=1) | ops.Slice(axes=(1,)) | ops.Reduce(axes=(1,))
+        ):
+            return True
+    return isinstance(node.op, ops.Elementwise | ops.MatMul)
+
+
 class Layers:
     """Emits the cells of a recurrence, and the loop's results from them."""
 
@@ -116,13 +127,7 @@ class Layers:
     def _check_row_by_row(self, value: Value) -> None:
         """In the loop, a cell has an output even for a masked row. It must not reach any other row."""
         for node in self._from_outputs(value) or ():
-            axes = node.op.attributes.get("axes", [node.op.attributes.get("axis")])
-            is_elementwise = isinstance(node.op, ops.Elementwise | ops.MatMul)
-            if (
-                not (is_elementwise or list(axes) == [1])
-                or isinstance(node.op, ops.Gather)
-                or node.outputs[0].rank != 2
-            ):
+            if not _is_row_by_row(node):
                 raise MismatchError(f"{node} may mix masked rows with others")
 
     def _exact_sequence(self, value: Value) -> Value:
