@@ -1,6 +1,6 @@
 """Feed damaged input to tfport's own parsers. Anything but success or a `TfportError` is a finding.
 
-    fuzz.py [--target NAME] [--rounds N] [--seed N] [MODEL ...]
+    fuzz.py [--target NAME] [--rounds N] [--seed N] [--keep FOLDER] [MODEL ...]
 
 The models (GraphDefs, SavedModels or checkpoints) are what the graph, text and ir targets mutate; by default, the
 text graphs in testdata/. A round depends only on the models and its seed, so `--rounds 1 --seed N` repeats a finding.
@@ -37,6 +37,7 @@ TESTDATA = Path(__file__).resolve().parents[1] / "testdata"
 SECONDS, MEMORY_BYTES = 10, 4 << 30
 NUMBERS = [0, 1, -1, 2, -2, 3, 4, 5, 7, 9, 20, 21, 100, 255, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
 WORDS = [*'{ } [ ] ( ) < > , : ; = " \\ # * - ? % ^ é ² inf nan 1e999 f32 i64 string none'.split(), "\0", "\n", ""]
+VALUES = ("i", "f", "size", "tensor_content", "int_val", "int64_val")  # changing these gets past the first checks
 MESSAGES = {"graphdef": "GraphDef", "saved_model": "SavedModel", "checkpoint": "MetaGraphDef"}
 
 
@@ -69,7 +70,7 @@ def mutate_message(rng: random.Random, message: Any) -> None:
     """Drop a field or an item, repeat an item, or change a value to an extreme or to that of a field like it."""
     if not (fields := list(fields_of(message))):
         return
-    holder, field = rng.choice(fields)
+    holder, field = rng.choices(fields, [10 if field.name in VALUES else 1 for _, field in fields])[0]
     value = getattr(holder, field.name)
     if rng.random() < 0.15 or (field.message_type and not field.is_repeated):
         holder.ClearField(field.name)
@@ -82,6 +83,10 @@ def mutate_message(rng: random.Random, message: Any) -> None:
         new = rng.choice(peer) if field.is_repeated else peer
         if field.name == "op" and rng.random() < 0.5:
             new = rng.choice(sorted(importer.registry))
+        elif field.name == "tensor_content" and rng.random() < 0.8:  # one number, so that the size still fits
+            start = rng.randrange(0, len(value), 4)
+            number = (rng.choice(NUMBERS) % 2**32).to_bytes(4, "little")
+            new = (value[:start] + number + value[start + 4 :])[: len(value)]
         elif isinstance(new, bytes | str) and rng.random() < 0.3:
             new = (
                 mutate_bytes(rng, new) if isinstance(new, bytes) else rng.choice([f"^{new}", f"{new}:1", f"{new}:", ""])
@@ -168,7 +173,7 @@ def fuzz_shapes(rng: random.Random, models: Sequence[Path], scratch: Path) -> No
 TARGETS = {"index": fuzz_index, "graph": fuzz_graph, "text": fuzz_text, "ir": fuzz_ir, "shapes": fuzz_shapes}
 
 
-def findings(target: str, seeds: range, models: Sequence[Path]) -> Iterator[str]:
+def findings(target: str, seeds: range, models: Sequence[Path], keep: Path | None) -> Iterator[str]:
     """One report for each place that fails."""
     places = set()
     for seed in seeds:
@@ -182,6 +187,8 @@ def findings(target: str, seeds: range, models: Sequence[Path]) -> Iterator[str]
                 frames = traceback.extract_tb(error.__traceback__)
                 if (place := (type(error), *((frame.filename, frame.lineno) for frame in frames[-2:]))) not in places:
                     places.add(place)
+                    if keep:
+                        shutil.copytree(scratch, keep / f"{target}-{seed}", dirs_exist_ok=True)
                     where = "".join(traceback.format_list(frames[-3:]))
                     yield f"--target {target} --seed {seed}: {error!r:.200}\n{where}"
             finally:
@@ -198,12 +205,13 @@ def main() -> int:
     parser.add_argument("--target", action="append", choices=TARGETS, help="by default, all")
     parser.add_argument("--rounds", type=int, default=1000, help="for each target")
     parser.add_argument("--seed", type=int, default=0, help="of the first round")
+    parser.add_argument("--keep", type=Path, help="a folder for the files of each finding")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     signal.signal(signal.SIGALRM, on_alarm)
     count = 0
     for target in args.target or TARGETS:
-        for finding in findings(target, range(args.seed, args.seed + args.rounds), args.models):
+        for finding in findings(target, range(args.seed, args.seed + args.rounds), args.models, args.keep):
             print(finding, flush=True)
             count += 1
     print(f"{count} findings")
