@@ -47,6 +47,8 @@ def _operand_axes(node: Node, axis: int) -> Sequence[int | None] | None:
         return aligned
     if isinstance(op, ops.Transpose):
         return [op.perm[axis]]
+    if isinstance(op, ops.Reshape) and op.zero_copies and (target := integers(node.inputs[1])):
+        return None if any(target[: axis + 1]) else [axis, None]
     if isinstance(op, ops.MatMul) and axis < rank - 1:
         return aligned if axis < rank - 2 else [aligned[0], None]
     if isinstance(op, ops.Attention) and axis == op.position_axis:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfport.converter.out import Out, Ref
 from tfport.converter.registry import emitter
-from tfport.ir import Array, DType, Node, Shape, Value, ops
+from tfport.ir import Array, DType, Node, Shape, Value, dims, ops
 
 
 def _first_axis(node: Node) -> int | None:
@@ -72,4 +72,13 @@ def rms_normalization(out: Out, op: ops.Normalize, x: Value, scale: Value, offse
 def instance_normalization(out: Out, op: ops.Normalize, x: Value, scale: Value, offset: Value) -> Ref:
     """Also group normalization, whose groups stand on the channel axis. ONNX Runtime has no kernel of that name."""
     gamma, beta = (_along(x, range(1, 2), parameter) for parameter in (scale, offset))
-    return out.node("InstanceNormalization", x, gamma, beta, epsilon=op.epsilon)
+
+    def normalized(inner: Out) -> Ref:
+        return inner.node("InstanceNormalization", x, gamma, beta, epsilon=op.epsilon)
+
+    if all(dims.is_nonnegative(size - 1) for size in x.shape[2:]):
+        return normalized(out)
+    # The kernel ends the whole process on a channel without elements.
+    then, otherwise = out.subgraph(lambda inner: [(normalized(inner), x.type)]), out.subgraph(lambda _: [(x, x.type)])
+    has_elements = out.cast(out.node("Size", x), DType.BOOL)
+    return out.foreign("", "If", [x.dtype], has_elements, then_branch=then, else_branch=otherwise)[0]

@@ -165,6 +165,11 @@ def test_only_the_kept_token_is_computed(pick):
     assert rows_multiplied(graph) == ["1", "6", "6", "1", "1", "1"]
 
 
+def test_a_slice_passes_through_attention_that_is_not_fused():
+    graph = graph_of(lambda g, x: fn.gather(attention(g, x, lambda scores, _: fn.tanh(scores)), 0, 1), TOKENS)
+    assert rows_multiplied(optimized(graph, *KNOBS, "SliceEarly")) == ["min(1,t)", "t", "t", "2", "2", "min(1,t)"]
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -177,3 +182,8 @@ def test_only_the_kept_token_is_computed(pick):
 def test_rows_that_are_needed_stay(use):
     graph = optimized(graph_of(lambda g, x: use(block(g, x)), TOKENS), *KNOBS, "SliceEarly", tolerance=1e-4)
     assert set(rows_multiplied(graph)) == {"t"}
+
+
+@pytest.mark.parametrize("shape", [["n", 3, 8], [2, "t", 8], TOKENS])
+def test_attention_over_nothing(shape):
+    assert "Attention" in mnemonics(optimized(graph_of(attention, shape), *KNOBS, sizes=(0,), opsets=(None,)))

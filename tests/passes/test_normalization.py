@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+
 from support.ir_graphs import graph_of, operators, weights
 from support.runtime import assert_graph, mnemonics, optimized
-
 from tfport.ir import DType, fn, ops
 
 ROWS = ["n", "m", 8]
@@ -89,8 +89,11 @@ def test_golden_layer_normalization():
         Push %y""")  # fmt: skip
 
 
-def test_an_empty_batch_is_normalized():
-    assert mnemonics(fused(distributed, ["n", 8], sizes=(0,))) == ["Normalize"]
+@pytest.mark.parametrize(
+    ("shape", "axes"), [(["n", 8], 1), ([2, "m", 8], 2), (["n", 3, 3, 8], (1, 2)), ([2, "h", 3, 8], (1, 2))]
+)
+def test_nothing_to_normalize(shape, axes):
+    assert "Normalize" in mnemonics(fused(lambda x, gamma, beta: distributed(x, gamma, beta, axes), shape, sizes=(0,)))
 
 
 def test_rms_normalization_of_a_product():
@@ -99,7 +102,7 @@ def test_rms_normalization_of_a_product():
 
 
 def test_instance_normalization():
-    graph = fused(lambda x, gamma, beta: distributed(x, gamma, beta, (1, 2)), ["n", "h", "w", 8], tolerance=1e-4)
+    graph = fused(lambda x, gamma, beta: distributed(x, gamma, beta, (1, 2)), ["n", 3, 5, 8], tolerance=1e-4)
     assert operators(graph) == {"Transpose": 2, "InstanceNormalization": 1}
 
 
@@ -141,6 +144,22 @@ def test_float64_keeps_its_precision():
     assert "LayerNormalization" not in operators(optimized(graph))
 
 
+def by_hand(x, log=False, peak_axis=1):
+    shifted = x - fn.unsqueeze(fn.reduce("max", x, peak_axis), peak_axis)
+    total = fn.reduce("sum", fn.exp(shifted), 1, keepdims=True)
+    return shifted - fn.log(total) if log else fn.exp(shifted) / total
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_softmax_by_hand(log):
+    graph = optimized(graph_of(lambda g, x: by_hand(x, log), ROWS), "FuseNormalization")
+    assert_graph(graph, f'%x = Pull name="x0" : f32[n,m,8]\n%y = Softmax %x axis=1 log={str(log).lower()}\nPush %y')
+
+
+def test_a_maximum_along_another_axis_is_no_softmax():
+    assert "Softmax" not in mnemonics(optimized(graph_of(lambda g, x: by_hand(x, peak_axis=2), ROWS)))
+
+
 def cubic(x):
     return math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
 
@@ -160,7 +179,9 @@ GELUS = {
 @pytest.mark.parametrize(("function", "approximate"), GELUS.values(), ids=GELUS)
 def test_gelu(function, approximate):
     graph = optimized(graph_of(lambda g, x: function(x), ROWS), "FuseGelu")
-    assert_graph(graph, f'%x = Pull name="x0" : f32[n,m,8]\n%y = Gelu %x approximate={str(approximate).lower()}\nPush %y')
+    assert_graph(
+        graph, f'%x = Pull name="x0" : f32[n,m,8]\n%y = Gelu %x approximate={str(approximate).lower()}\nPush %y'
+    )
 
 
 @pytest.mark.parametrize(
