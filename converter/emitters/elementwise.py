@@ -9,7 +9,7 @@ from tfport.ir import DType, Node, Op, Value, dims, ops
 
 _SAME_NAME = (
     ops.Abs, ops.Add, ops.Cos, ops.Div, ops.Equal, ops.Exp, ops.Greater, ops.IsInf, ops.Less, ops.Log, ops.Mul,
-    ops.Neg, ops.Reciprocal, ops.Sign, ops.Sin, ops.Sqrt, ops.Sub, ops.Tanh,
+    ops.Neg, ops.Reciprocal, ops.Sin, ops.Sqrt, ops.Sub, ops.Tanh,
 )  # fmt: skip
 _OPERATORS: dict[type[Op], str] = {kind: kind.__name__ for kind in _SAME_NAME} | {
     ops.GreaterEqual: "GreaterOrEqual",
@@ -76,6 +76,12 @@ def where_exact(out: Out, op: Op, *operands: Value) -> Ref:
 @emitter(ops.Floor, ops.Ceil, ops.Round)
 def to_whole(out: Out, op: Op, x: Value) -> Ref:
     return out.ref(x) if x.dtype.is_integer else out.node(op.mnemonic, x)
+
+
+@emitter(ops.Sign)
+def sign(out: Out, op: Op, x: Value) -> Ref:
+    is_half = x.dtype in (DType.F16, DType.BF16)  # those kernels turn NaN into 0
+    return out.cast(out.node("Sign", out.cast(x, DType.F32) if is_half else x), x.dtype)
 
 
 @emitter(ops.Relu)

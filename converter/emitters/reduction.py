@@ -14,9 +14,10 @@ def _holds_sizes(x: Value) -> bool:
     return not any(atom.signed for size in x.elements.flat for atom in dims.symbols(size))
 
 
-def _significant_bits(x: Value) -> int:
+def _source_dtype(x: Value) -> DType:
+    """The type of the integers or booleans that `x` is a cast of, else its own."""
     source = x.producer.inputs[0].dtype if x.made_by(ops.Cast) else x.dtype
-    return x.dtype.bits if source.is_float else min(source.bits, x.dtype.bits)
+    return source if source.is_integer or source is DType.BOOL else x.dtype
 
 
 def _is_not_integer_product(node: Node) -> bool:
@@ -35,7 +36,7 @@ def _reduce(out: Out, op: ops.Reduce, x: Value | Ref, kind: str = "") -> Ref:
 def _integer_sum(out: Out, op: ops.Reduce, x: Value) -> Ref:
     """Summed in pieces of 32 bits, whose sums float64 holds."""
     wide = out.cast(x, DType.I64)
-    if _significant_bits(x) <= 32:
+    if min(x.dtype.bits, _source_dtype(x).bits) <= 32:
         return out.cast(_reduce(out, op, wide), x.dtype)
     unit = out.const(1 << 32, DType.I64)
     high = out.node("Div", wide, unit)
@@ -81,7 +82,7 @@ def reduce(out: Out, op: ops.Reduce, x: Value) -> Ref:
         return _integer_sum(out, op, x)
     if op.kind in ("sum", "prod"):
         return _reduce(out, op, x)
-    if x.dtype.is_float:
+    if _source_dtype(x).is_float:
         return _float_extremum(out, op, x)
     if x.dtype is DType.BOOL:  # the boolean kernel fails on empty tensors
         return out.cast(_reduce(out, op, out.cast(x, DType.U8)), DType.BOOL)

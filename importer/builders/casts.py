@@ -13,7 +13,7 @@ _TRUNCATED = {(DType.F32, DType.BF16), (DType.F32, DType.F16), (DType.F64, DType
 _UNSIGNED = {8: DType.U8, 16: DType.U16, 32: DType.U32, 64: DType.U64}
 
 
-@registry.lowering("Cast", limits="with Truncate, real types only")
+@registry.lowering("Cast", limits="ONNX Runtime may skip a rounding to float16 that arithmetic follows")
 def cast(g: Graph, node: TFNode, x: Value) -> Results:
     to = node.attr("DstT")
     if node.attr("Truncate") and x.dtype in (DType.F64, DType.C128) and to is DType.C64:

@@ -64,7 +64,7 @@ def bound(g: Graph, node: TFNode, edges: Value, values: Value) -> Results:
     return fn.cast(search_sorted(edges, values, right=node.op == "UpperBound"), node.attr("out_type"))
 
 
-@registry.lowering("HistogramFixedWidth", ranks=(None, 1, 0), limits="from opset 16")
+@registry.lowering("HistogramFixedWidth", ranks=(None, 1, 0))
 def histogram(g: Graph, node: TFNode, x: Value, bounds: Value, bins: Value) -> Results:
     low, high = (fn.cast(fn.gather(bounds, end), DType.F64) for end in (0, 1))
     count = fn.cast(bins, DType.F64)

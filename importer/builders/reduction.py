@@ -13,6 +13,7 @@ from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, fn, ops
 from tfport.ir.fn.scans import accumulate
 
+_MAX_UNKNOWN_RANK = 8
 _KINDS = {"Sum": "sum", "Prod": "prod", "Mean": "mean", "Max": "max", "Min": "min", "Any": "max", "All": "min"}
 
 
@@ -27,34 +28,48 @@ def _reduce_known(op: str, x: Value, axes: Sequence[int], keepdims: bool) -> Val
     return fn.reduce(_KINDS[op], x, axes, keepdims=keepdims)
 
 
-def _fed_axes(x: Value, axes: Value) -> Value:
-    return fn.cast(fn.flatten(axes), DType.I64) % max(x.rank, 1)
+def _are_all(axes: Value, x: Value) -> bool:
+    """Whether there are provably as many axes as `x` has, as in `range(rank(x))`."""
+    return any(isinstance(user.op, ops.ShapeOf) and user.output.shape == axes.shape for user in x.users)
 
 
-@registry.lowering(*_KINDS, "EuclideanNorm")
-def reduce(g: Graph, node: TFNode, x: Value, axes: Value) -> Results:
-    keepdims = node.attr("keep_dims")
-    if axes.const is not None or x.rank == 0:
-        return _reduce_known(node.op, x, node.ints(axes, "the axes") if axes.is_const else [], keepdims)
-    # Each axis becomes a pair, of which the first is kept and the second reduced; one of the two has length 1.
+def _fed_axes(axes: Value, rank: fn.Size) -> Value:
+    return fn.cast(fn.flatten(axes), DType.I64) % fn.maximum(axes.graph.as_value(rank, DType.I64), 1)
+
+
+def _reduce_fed(node: TFNode, x: Value, axes: Value) -> Value:
+    """Each axis becomes a pair, of which the first is kept and the second reduced; one of the two has length 1."""
     shape = fn.shape_of(x)
-    is_reduced = fn.reduce("max", fn.equal(fn.unsqueeze(_fed_axes(x, axes), 1), np.arange(x.rank)), 0)
-    pairs = fn.stack([fn.where(is_reduced, 1, shape), fn.where(is_reduced, shape, 1)], 1)
-    result = _reduce_known(node.op, fn.reshape(x, fn.flatten(pairs)), range(1, 2 * x.rank, 2), keepdims=False)
-    if keepdims:
-        return result
-    count = axes.shape.size
-    if isinstance(count, int) and count > x.rank:
+    rank, count = fn.dim(shape, 0), axes.shape.size
+    is_reduced = fn.reduce("max", fn.equal(fn.unsqueeze(_fed_axes(axes, rank), 1), fn.arange(x.graph, rank)), 0)
+    kept = fn.where(is_reduced, 1, shape)
+    pairs = fn.stack([kept, fn.where(is_reduced, shape, 1)], 1)
+    slots = rank if isinstance(rank, int) else _MAX_UNKNOWN_RANK
+    sizes = fn.reshape(fn.pad(pairs, [0], [slots - rank], [0], fill=1), [2 * slots])
+    result = _reduce_known(node.op, fn.reshape(x, sizes), range(1, 2 * slots, 2), keepdims=False)
+    if node.attr("keep_dims"):
+        return result if isinstance(rank, int) else fn.reshape(result, kept)
+    left = -1
+    if isinstance(rank, int) and isinstance(count, int) and (left := rank - count) < 0:
         raise node.invalid(f"{count} axes do not suit a tensor of shape {x.shape}")
-    kept = fn.reshape(fn.nonzero(~is_reduced), [x.rank - count if isinstance(count, int) else -1])
-    return fn.reshape(result, fn.gather(shape, kept))
+    return fn.reshape(result, fn.gather(shape, fn.reshape(fn.nonzero(~is_reduced), [left])))
+
+
+@registry.lowering(*_KINDS, "EuclideanNorm", limits=f"an operand of unknown rank has at most {_MAX_UNKNOWN_RANK} axes")
+def reduce(g: Graph, node: TFNode, x: Value, axes: Value) -> Results:
+    keepdims, is_ranked = node.attr("keep_dims"), x.shape.is_ranked
+    if not keepdims and not is_ranked and _are_all(axes, x):
+        return _reduce_known(node.op, fn.flatten(x), [0], keepdims)
+    if axes.const is not None and (is_ranked or (axes.const >= 0).all()):
+        return _reduce_known(node.op, x, node.ints(axes, "the axes"), keepdims)
+    return _reduce_known(node.op, x, [], keepdims) if is_ranked and x.rank == 0 else _reduce_fed(node, x, axes)
 
 
 def _along(node: TFNode, x: Value, axis: Value, function: Callable[[Value, int], Value], *, drops: bool) -> Value:
     """`function(x, axis)`, which `drops` the axis or keeps the shape. A fed axis is made the middle one of three."""
     if axis.is_const:
         return function(x, fn.normal_axis(x, node.integer(axis, "the axis")))
-    shape, place, places = fn.shape_of(x), _fed_axes(x, axis), np.arange(x.rank)
+    shape, place, places = fn.shape_of(x), _fed_axes(axis, x.rank), np.arange(x.rank)
     sides = (place > places, fn.equal(place, places), place < places)
     result = function(fn.reshape(x, [fn.reduce("prod", fn.where(side, shape, 1)) for side in sides]), 1)
     return fn.reshape(
@@ -87,7 +102,10 @@ def cumulative(g: Graph, node: TFNode, x: Value, axis: Value) -> Results:
 
 @registry.lowering("Softmax", "LogSoftmax")
 def softmax(g: Graph, node: TFNode, x: Value) -> Results:
-    return fn.softmax(x, log=node.op == "LogSoftmax")
+    log = node.op == "LogSoftmax"
+    if x.shape.is_ranked:
+        return fn.softmax(x, log=log)
+    return fn.reshape(fn.softmax(fn.reshape(x, [-1, fn.dim(x, -1)]), log=log), fn.shape_of(x))
 
 
 @registry.lowering("L2Loss")

@@ -80,6 +80,8 @@ def _floor_divide(x: Array, y: Array) -> Any:
 
 
 def _sigmoid(x: Array) -> Any:
+    if x.dtype.kind == "c":
+        return 0.5 + 0.5 * np.tanh(x / 2)
     return np.exp(-np.logaddexp(0, -x.astype(np.float64)))
 
 

@@ -34,7 +34,7 @@ def in_bfloat16(x, y):
 
 
 def saliency(x):
-    return tf.gradients(tf.sigmoid(tf.nn.softplus(tf.nn.elu(tf.tanh(tf.nn.leaky_relu(x))))), x)
+    return tf.gradients(tf.sigmoid(tf.nn.softplus(tf.nn.elu(tf.tanh(x) + tf.nn.relu(x[0])))), x)
 
 
 def on_bits(x, y):
@@ -52,6 +52,7 @@ CASES = [
     unary("Erf", "float64", f64(50, low=-7, high=7)),  # at infinity TensorFlow gives NaN, and tfport 1
     unary(f"Abs Sign Rsqrt Floor Round IsFinite {ACTIVATIONS} Exp Expm1 Log1p Erfc", "half",
           f16("z", 5, low=0.1, high=3)),
+    unary("Sign", "half_nan", Given([NAN, -2, 0], dtype="half")),
     unary("Abs Neg Sign Square Round Relu Relu6", "int64", extremes("int64", "n", 20)),
     unary("Abs Neg Sign Relu Relu6", "int8", extremes("int8", "n", 20)),
     *(

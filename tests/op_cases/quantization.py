@@ -26,14 +26,17 @@ def aware_network(x):
     return tf.reduce_mean(x, [1, 2]) @ quantized_weights(weights(4, 32))
 
 
-def simulated(x, low, high, axis=-1):
-    options = [
-        {"range_given": True},
-        {"range_given": True, "signed_input": False, "num_bits": 3, "round_mode": "HALF_UP"},
-        {"range_given": False, "narrow_range": True},
+def simulated(x, low, high):
+    ops = "QuantizeAndDequantizeV2 QuantizeAndDequantizeV4"
+    return [
+        each(ops, x, low, high, range_given=True),
+        each(ops, x, low, high, range_given=True, signed_input=False, num_bits=3, round_mode="HALF_UP"),
+        each(ops, x, 0.0, 0.0, narrow_range=True),
     ]
-    ops = "QuantizeAndDequantizeV2 QuantizeAndDequantizeV4" if axis == -1 else "QuantizeAndDequantizeV2"
-    return [each(ops, x, low, high, axis=axis, **choice) for choice in options]
+
+
+def simulated_per_channel(x, low, high):
+    return [each("QuantizeAndDequantizeV3", x, low, high, 8, axis=1, range_given=given) for given in (False, True)]
 
 
 def round_trips(dtype, modes=MODES, **options):
@@ -81,8 +84,7 @@ CASES = [
     Case("FakeQuantWithMinMaxVarsPerChannel", lambda x: x @ quantized_weights(weights(64, 32)), id="weights_only",
          x=f32("n", 64)),
     Case("QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", simulated, x=HALVES, low=Given(-6.4, -1), high=Given(2, 3)),
-    Case("QuantizeAndDequantizeV2", lambda x, low, high: simulated(x, low, high, 1), id="per_channel", x=HALVES,
-         low=LOWS, high=HIGHS),
+    Case("QuantizeAndDequantizeV3", simulated_per_channel, id="per_channel", x=HALVES, low=LOWS, high=HIGHS),
     Case("QuantizeAndDequantizeV3", lambda x, bits: each("QuantizeAndDequantizeV3", x, -1.0, 2.0, bits), x=HALVES,
          bits=Given(8, 3, np.int32)),
     *(

@@ -21,6 +21,12 @@ def directions(ops, x, axis):
     return [each(ops, x, axis, exclusive=e, reverse=r) for e, r in itertools.product((False, True), repeat=2)]
 
 
+def of_unknown_rank(x, shape):
+    x = tf.reshape(x, shape)
+    results = [tf.reduce_sum(x), tf.reduce_max(x, -1, keepdims=True), tf.reduce_mean(x, 1), tf.nn.softmax(x)]
+    return [(tf.reshape(result, [-1]), tf.shape(result)) for result in results]
+
+
 def buckets(x):
     return [each("Bucketize", x, boundaries=edges) for edges in ([], [0, 2, 2, 2**24 + 4], list(range(-40, 40)))]
 
@@ -46,10 +52,14 @@ CASES = [
     Case("Any All", over("Any All", 0, 1, [], [0, 1]), x=bools("z", 2)),
     Case(REDUCTIONS, lambda x, axes: [each(REDUCTIONS, x, axes, keep_dims=keep) for keep in (False, True)],
          id="fed_axes", x=f32("n", 3, 4), axes=Given([0, -1], [1, 0], np.int32)),
+    Case("Sum", lambda x, axes: tf.reduce_sum(x, axes, keepdims=True), id="fed_for_scalar", x=f32(), axes=i32("z"),
+         sizes={"z": (0, 0)}),
     Case("Sum", lambda x, axes: tf.reduce_sum(x, axes, keepdims=True), id="fed_count", x=f32("n", 3),
          axes=Given([], [1], np.int64)),
     Case("Sum", lambda x, axes: tf.reshape(tf.reduce_sum(x, axes), [-1]), id="unknown_rank", x=f32("n", 3),
          axes=Given([], [1, 0], np.int64)),
+    Case("Sum Softmax", of_unknown_rank, id="operand_of_unknown_rank", x=f32(12),
+         shape=Given([3, 4], [2, 2, 3], np.int32)),
     Case("ArgMax ArgMin", lambda x: each("ArgMax ArgMin", x, -1) + each("ArgMax", x, 0, output_type=tf.int32), x=TIES),
     *(
         Case("ArgMax ArgMin", lambda x: each("ArgMax ArgMin", x, 1), id=x.dtype.name, x=x)
@@ -92,7 +102,7 @@ CASES = [
         for length in (7, 100, "t")
     ),
     *(
-        Case("HistogramFixedWidth", histograms, id=x.dtype.name, x=x, bins=Given(10, 7, np.int32), since=16)
+        Case("HistogramFixedWidth", histograms, id=x.dtype.name, x=x, bins=Given(10, 7, np.int32))
         for x in (Given([-INF, INF, *TENTHS]), Given(TENTHS, dtype=np.float64), i32("z", 30))
     ),
 ]  # fmt: skip
