@@ -79,6 +79,14 @@ def test_groups_of_unknown_channels_fail_loudly():
         run_onnx(model, {"x:0": weights(1, 3, 3, 4)})
 
 
+def test_transposed_groups_of_unknown_channels_fail_loudly():
+    def transposed(x):
+        return tf.nn.conv2d_transpose(x, weights(1, 1, 2, 4), tf.compat.v1.placeholder(tf.int32, [4], "size"), 1)
+
+    with pytest.raises(Exception, match="cannot be reshaped"):
+        run_onnx(converted(transposed), {"x:0": weights(1, 3, 3, 4), "size:0": np.int32([1, 3, 3, 4])})
+
+
 def assert_same_distribution(function, x, draws=400):
     """Means and spreads agree within six standard errors."""
     runner = session(converted(function, x.shape))

@@ -77,16 +77,7 @@ def cells(x: Value, slides: Sequence[Slide], fill: Any = None) -> Value:
         x = _unfold(x, slide)
     first, end = slides[0].axis, slides[0].axis + 2 * len(slides)
     x = fn.transpose(x, [*range(first), *range(first, end, 2), *range(first + 1, end, 2), *range(end, x.rank)])
-    return merge_axes(x, first + len(slides), end)
-
-
-def merge_axes(x: Value, first: int, end: int) -> Value:
-    """`x` with the axes from `first` up to but without `end` as one."""
-    sizes = fn.sizes(x)
-    merged = sizes[first]
-    for size in sizes[first + 1 : end]:
-        merged = merged * size
-    return fn.reshape(x, [*sizes[:first], merged, *sizes[end:]])
+    return fn.merge_axes(x, first + len(slides), end)
 
 
 def _unfold(x: Value, slide: Slide) -> Value:
@@ -100,7 +91,7 @@ def _unfold(x: Value, slide: Slide) -> Value:
     return fn.reshape(whole, [*sizes[:axis], count, slide.kernel, *sizes[axis + 1 :]])
 
 
-def positions(x: Value) -> Value:
+def flat_indices(x: Value) -> Value:
     """Each element's index in the flattened `x`."""
     return fn.reshape(fn.arange(x.graph, fn.size(x)), fn.shape_of(x))
 
@@ -108,5 +99,5 @@ def positions(x: Value) -> Value:
 def add_at(like: Value, places: Value, updates: Value) -> Value:
     """Zeros in the shape of `like`, with each update added at its place in the flattened result."""
     zeros = fn.full(like.graph, [fn.size(like)], 0, updates.dtype)
-    sums = fn.scatter_nd(zeros, fn.unsqueeze(fn.flatten(places), 1), fn.flatten(updates), "sum")
+    sums = fn.scatter_rows(zeros, fn.flatten(places), fn.flatten(updates), "sum")
     return fn.reshape(sums, fn.shape_of(like))

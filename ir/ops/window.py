@@ -120,7 +120,7 @@ class Conv(Windowed):
             return x.graph.emit(self.unpadded(), windows.pad_for(x, slides), filter, *bias)
         cells = fn.moveaxis(windows.cells(x, slides, 0), -1, 2)
         (batch, _, area, *sizes), (outputs, depth, *_) = fn.sizes(cells), fn.sizes(filter)
-        columns = windows.merge_axes(fn.reshape(cells, [batch, self.groups, depth * area, *sizes]), 3, cells.rank)
+        columns = fn.merge_axes(fn.reshape(cells, [batch, self.groups, depth * area, *sizes]), 3, cells.rank)
         rows = fn.reshape(filter, [self.groups, outputs // self.groups, depth * area])
         y = fn.reshape(fn.matmul(rows, columns), [batch, outputs, *sizes])
         return y + fn.unsqueeze(bias[0], range(1, x.rank - 1)) if bias else y
@@ -188,9 +188,9 @@ class ArgMaxPool(Pool):
 
     def expand(self, x: Value) -> list[Value]:
         from tfport.ir import fn
-        from tfport.ir.fn.windows import cells, positions
+        from tfport.ir.fn.windows import cells, flat_indices
 
-        values, places = (cells(source, self.slides(self.kernel)) for source in (x, positions(x)))
+        values, places = (cells(source, self.slides(self.kernel)) for source in (x, flat_indices(x)))
         best = fn.unsqueeze(fn.argmax(values, -1), -1)
         return [fn.squeeze(fn.gather_elements(source, best, -1), -1) for source in (values, places)]
 

@@ -61,6 +61,7 @@ CASES = [
     Case("AvgPool3D", each(tf.nn.avg_pool3d, WINDOWS_3D), x=VOLUMES),
     Case("MaxPoolWithArgmax", each(with_argmax(), WINDOWS[:4]), x=IMAGES),
     Case("MaxPoolWithArgmax", lambda x: each(with_argmax(True), WINDOWS[:4])(tf.round(x)), id="ties", x=IMAGES),
+    Case("MaxPoolWithArgmax", each(with_argmax(), WINDOWS[:2]), id="int64", x=i64("n", "h", 5, 2)),
     Case("MaxPoolGrad", lambda x: each(gradient_of(tf.nn.max_pool2d), WINDOWS[:4])(tf.round(x)), x=IMAGES),
     Case("MaxPoolGradV2", gradient_of(max_pool_v2), x=IMAGES),
     Case("MaxPoolGradWithArgmax",

@@ -16,7 +16,7 @@ from tfport.ir import Graph, Value, fn
 from tfport.ir.fn import resampling
 from tfport.ir.fn.approximation import polynomial
 from tfport.ir.fn.resampling import as_float, as_index, counting
-from tfport.ir.fn.windows import length, merge_axes
+from tfport.ir.fn.windows import length
 
 _TABLE_STEPS = 1024  # ResizeBicubic reads its weights from a table, so it rounds each place to this fraction of a pixel
 _NO_WEIGHT = 1000 * float(np.finfo(np.float32).tiny)
@@ -41,8 +41,8 @@ def _mix_rows(x: Value, taps: Taps) -> Value:
 def _resample(images: Value, size: Value, filter: Filter) -> Value:
     """Only long rows are read and only matrices are transposed: with few channels, anything else is far slower."""
     (batch, _, width, channels), (rows, columns) = fn.sizes(images), fn.unstack(height_and_width(size), 2)
-    x = _mix_rows(merge_axes(as_float(images), 2, 4), filter(0, length(images, 1), rows))
-    x = fn.reshape(fn.transpose(merge_axes(x, 0, 2), (1, 0)), [width, channels * batch * rows])
+    x = _mix_rows(fn.merge_axes(as_float(images), 2, 4), filter(0, length(images, 1), rows))
+    x = fn.reshape(fn.transpose(fn.merge_axes(x, 0, 2), (1, 0)), [width, channels * batch * rows])
     x = fn.reshape(_mix_rows(x, filter(1, length(images, 2), columns)), [columns * channels, batch * rows])
     return fn.reshape(fn.transpose(x, (1, 0)), [batch, rows, columns, channels])
 

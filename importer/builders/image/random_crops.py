@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfport.importer.builder import Results, registry
+from tfport.importer.builders.random import seed_of
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, fn, ops
 from tfport.ir.fn.resampling import as_float
@@ -59,7 +60,7 @@ def sample_crop(g: Graph, node: TFNode, image_size: Value, boxes: Value, *covera
     is_bare = fn.equal(fn.gather(fn.shape_of(objects), 0), 0)
     objects = fn.concat([objects, whole * as_float(is_bare)])  # a box without area counts for nothing
 
-    random = g.emit(ops.Random("uniform", DType.F32), fn.vector(g, [attempts, 4]))
+    random = g.emit(ops.Random("uniform", DType.F32, seed_of(node)), fn.vector(g, [attempts, 4]))
     for_ratio, for_height, for_start = fn.split(random, [1, 1, 2], 1)
     sizes, fits = _draw_sizes(node, fn.gather(sides, 0), fn.gather(sides, 1), for_ratio, for_height)
     starts = fn.floor(for_start * (sides - sizes))

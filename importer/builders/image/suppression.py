@@ -10,7 +10,7 @@ from tfport.importer.builder import Results, registry
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, dims, fn, ops
 from tfport.ir.fn.resampling import as_float, as_index
-from tfport.ir.fn.windows import length, merge_axes
+from tfport.ir.fn.windows import length
 
 _RANKS = (2, 1, 0, 0, 0, 0)
 _HALF = "float16 is computed in float32."
@@ -34,7 +34,7 @@ def _choose_greedily(
     A negative score rises when it is damped, but keeps its place in TensorFlow's queue.
     """
     g = scores.graph
-    indices = fn.arange(g, fn.dim(scores, 0))
+    indices = fn.row_numbers(scores)
 
     def choose(_: Value, current: Value, is_open: Value) -> list[Value]:
         best = fn.argmax(fn.where(is_open, fn.minimum(current, scores), -np.inf), 0)
@@ -109,8 +109,8 @@ def _detections(boxes: Value, scores: Value, *settings: Value) -> tuple[Value, V
     if is_shared:
         boxes = fn.squeeze(boxes, 2)
     else:  # each class is an image of its own
-        boxes = merge_axes(fn.broadcast_to(fn.transpose(boxes, (0, 2, 1, 3)), [1, classes, 1, 1]), 0, 2)
-        scores = fn.unsqueeze(merge_axes(scores, 0, 2), 1)
+        boxes = fn.merge_axes(fn.broadcast_to(fn.transpose(boxes, (0, 2, 1, 3)), [1, classes, 1, 1]), 0, 2)
+        scores = fn.unsqueeze(fn.merge_axes(scores, 0, 2), 1)
     chosen = g.emit(ops.NonMaxSuppression(), boxes, scores, *settings)
     first = fn.gather(chosen, 0, 1)
     image, kind = (first, fn.gather(chosen, 1, 1)) if is_shared else (first // classes, first % classes)
@@ -132,7 +132,7 @@ def suppress_combined(
     def after_blanks(x: Value, axis: int = 0, fill: float = 0) -> Value:
         return fn.pad(x, [total], [0], [axis], fill=fill)
 
-    is_own = fn.equal(fn.unsqueeze(fn.arange(g, fn.dim(scores, 0)), 1), image)
+    is_own = fn.equal(fn.unsqueeze(fn.row_numbers(scores), 1), image)
     ranking = after_blanks(fn.where(is_own, score, -np.inf), 1, -np.inf)
     order = g.emit_all(ops.TopK(1), ranking, fn.vector(g, [total]))[1]
     columns = fn.clip(box, 0, 1) if node.attr("clip_boxes") else box, score, as_float(kind)

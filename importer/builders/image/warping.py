@@ -10,7 +10,7 @@ from tfport.importer.builders.image.resize import height_and_width
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, dims, fn, ops
 from tfport.ir.fn.resampling import as_float, as_index, clamped, counting, lerp, neighbours, round_half_up
-from tfport.ir.fn.windows import length, merge_axes
+from tfport.ir.fn.windows import length
 
 
 class Pixels:
@@ -18,8 +18,8 @@ class Pixels:
 
     def __init__(self, images: Value, sources: Value | None = None) -> None:
         self.height, self.width = length(images, 1), length(images, 2)
-        self.flat = merge_axes(images, 0, 3)
-        sources = fn.arange(images.graph, fn.dim(images, 0)) if sources is None else as_index(sources)
+        self.flat = fn.merge_axes(images, 0, 3)
+        sources = fn.row_numbers(images) if sources is None else as_index(sources)
         self._first_rows = fn.unsqueeze(sources * self.height, (1, 2))
 
     def index(self, y: Value, x: Value) -> Value:

@@ -8,7 +8,7 @@ from tfport.importer.builders.window.geometry import geometry_of
 from tfport.importer.tf_node import TFNode
 from tfport.ir import Graph, Value, dims, fn, ops
 from tfport.ir.dims import Dim
-from tfport.ir.fn.windows import cells, merge_axes
+from tfport.ir.fn.windows import cells
 from tfport.ir.ops.window import kernel_of, known_window
 
 LIMITS = "The window's size must be known. float64 is computed in float32."
@@ -59,8 +59,8 @@ def depthwise_conv(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
         return convolve(node, x, filter)
     x = fn.moveaxis(x, axis, 3)  # `ops.Conv` needs to know its groups
     patches = cells(x, geometry.slides(x, known_window(filter, filter.shape[:2])), 0)
-    y = g.emit(ops.Einsum("nhwkc,kcm->nhwcm"), patches, merge_axes(filter, 0, 2))
-    return fn.moveaxis(merge_axes(y, 3, 5), 3, axis)
+    y = g.emit(ops.Einsum("nhwkc,kcm->nhwcm"), patches, fn.merge_axes(filter, 0, 2))
+    return fn.moveaxis(fn.merge_axes(y, 3, 5), 3, axis)
 
 
 @registry.lowering("Conv", limits=LIMITS)
@@ -70,7 +70,7 @@ def conv_with_batch_axes(g: Graph, node: TFNode, x: Value, filter: Value) -> Res
     node.expect_rank(x, "the input", count + filter.rank - 1)
     if count == 1:
         return convolve(node, x, filter)
-    y = convolve(node, merge_axes(x, 0, count) if count else fn.unsqueeze(x, 0), filter)
+    y = convolve(node, fn.merge_axes(x, 0, count), filter)
     return fn.reshape(y, [*fn.sizes(x)[:count], *fn.sizes(y)[1:]])
 
 
@@ -92,12 +92,12 @@ def filter_gradient(g: Graph, node: TFNode, x: Value, filter_sizes: Value, gradi
     if len(sizes) != x.rank or min(sizes) < 1:
         raise node.invalid(f"filter_sizes is {sizes}; expected {x.rank} positive integers")
     x, gradient = (fn.moveaxis(value, geometry.layout.index("C"), -1) for value in (x, gradient))
-    patches = merge_axes(cells(x, geometry.slides(x, sizes[:-2]), 0), 0, x.rank - 1)
-    gradient = merge_axes(gradient, 0, x.rank - 1)
+    patches = fn.merge_axes(cells(x, geometry.slides(x, sizes[:-2]), 0), 0, x.rank - 1)
+    gradient = fn.merge_axes(gradient, 0, x.rank - 1)
     if node.op.startswith("Depthwise"):
         product = g.emit(ops.Einsum("nkc,ncm->kcm"), patches, fn.reshape(gradient, [fn.dim(gradient, 0), *sizes[2:]]))
     elif dims.differ(x.shape[-1], sizes[-2]):
         raise node.unsupported("groups are not supported")
     else:
-        product = fn.matmul(fn.transpose(merge_axes(patches, 1, 3), (1, 0)), gradient)
+        product = fn.matmul(fn.transpose(fn.merge_axes(patches, 1, 3), (1, 0)), gradient)
     return fn.reshape(product, sizes)

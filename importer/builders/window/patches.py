@@ -9,7 +9,7 @@ from tfport.importer.builders.window.geometry import geometry_of, spatial_part
 from tfport.importer.builders.window.pooling import lowest_finite
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, dims, fn
-from tfport.ir.fn.windows import cells, merge_axes
+from tfport.ir.fn.windows import cells
 from tfport.ir.ops.window import known_window
 
 
@@ -18,7 +18,7 @@ from tfport.ir.ops.window import known_window
 def extract_patches(g: Graph, node: TFNode, x: Value) -> Results:
     geometry = geometry_of(node, x.rank)
     kernel = spatial_part(node, "ksizes", node.attr("ksizes"), geometry.layout)
-    return merge_axes(cells(x, geometry.slides(x, kernel), 0), x.rank - 1, x.rank + 1)
+    return fn.merge_axes(cells(x, geometry.slides(x, kernel), 0), x.rank - 1, x.rank + 1)
 
 
 @registry.lowering("Dilation2D", ranks=(4, 3), limits="The window's size must be known.")
@@ -26,7 +26,7 @@ def dilation(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
     kernel = known_window(filter, filter.shape[:2])
     if dims.differ(x.shape[3], filter.shape[2]):
         raise node.invalid(f"the input has {x.shape[3]} channels; the filter, {filter.shape[2]}")
-    slides, heights = geometry_of(node, 4).slides(x, kernel), merge_axes(filter, 0, 2)
+    slides, heights = geometry_of(node, 4).slides(x, kernel), fn.merge_axes(filter, 0, 2)
     if x.dtype.is_float:
         highest = fn.reduce("max", cells(x, slides, -np.inf) + heights, 3)
         return fn.maximum(highest, lowest_finite(x.dtype))

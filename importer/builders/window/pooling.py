@@ -125,7 +125,7 @@ def max_pool_3d_gradient(g: Graph, node: TFNode, x: Value, pooled: Value, gradie
     slides = op.slides(op.kernel)
     pooled, gradient = (fn.unsqueeze(geometry.encode(value), -1) for value in (pooled, gradient))
     shares = fn.where(abs(windows.cells(x, slides, np.nan) - pooled) < _TIE, gradient, 0)
-    return geometry.decode(windows.add_at(x, windows.cells(windows.positions(x), slides), shares))
+    return geometry.decode(windows.add_at(x, windows.cells(windows.flat_indices(x), slides), shares))
 
 
 @registry.lowering("AvgPoolGrad", ranks=(1, 4), limits="float64 is computed in float32.")
@@ -138,6 +138,6 @@ def average_pool_gradient(g: Graph, node: TFNode, shape: Value, gradient: Value)
         places = slide.clamped_places(size)
         counts = fn.gather(places, -1, 1) - fn.gather(places, 0, 1) + 1
         x /= fn.unsqueeze(fn.cast_like(counts, x), range(1, x.rank - slide.axis))
-    planes = fn.unsqueeze(windows.merge_axes(x, 0, 2), 1)
+    planes = fn.unsqueeze(fn.merge_axes(x, 0, 2), 1)
     spread = spread_windows(planes, g.const(np.ones((1, 1, *kernel)), x.dtype), geometry, 1, sizes)
     return geometry.decode(fn.reshape(spread, [*fn.sizes(x)[:2], *sizes]))

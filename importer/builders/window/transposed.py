@@ -13,6 +13,8 @@ from tfport.ir.dims import Dim
 from tfport.ir.op import require
 from tfport.ir.ops.window import kernel_of
 
+_LIMITS = f"{LIMITS} No integers. Groups need a known number of channels."
+
 
 def spread_windows(x: Value, filter: Value, geometry: Geometry, groups: int, sizes: Sequence[Value]) -> Value:
     """The adjoint of a convolution whose input had the spatial `sizes`, on canonical features and filters."""
@@ -58,11 +60,15 @@ def spatial_sizes(sizes: dict[str, Value]) -> list[Value]:
     return [size for letter, size in sizes.items() if letter not in "NC"]
 
 
-@registry.lowering("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput", ranks=(1, 4, 4), limits=LIMITS)
-@registry.lowering("Conv3DBackpropInputV2", ranks=(1, 5, 5), limits=LIMITS)
+@registry.lowering("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput", ranks=(1, 4, 4), limits=_LIMITS)
+@registry.lowering("Conv3DBackpropInputV2", ranks=(1, 5, 5), limits=_LIMITS)
 def conv_transpose(g: Graph, node: TFNode, input_sizes: Value, filter: Value, x: Value) -> Results:
     geometry = geometry_of(node, x.rank)
     sizes = sizes_by_axis(node, input_sizes, "HW" if x.rank == 4 and input_sizes.shape[0] == 2 else geometry.layout)
-    channels = sizes["C"].as_dims()[0] if "C" in sizes else filter.shape[-2]
+    depth = filter.shape[-2]
+    channels = sizes["C"].as_dims()[0] if "C" in sizes else depth
     filter, groups = canonical_filter(node, filter, channels)
-    return geometry.decode(spread_windows(geometry.encode(x), filter, geometry, groups, spatial_sizes(sizes)))
+    y = spread_windows(geometry.encode(x), filter, geometry, groups, spatial_sizes(sizes))
+    if not isinstance(channels, int) and channels != depth:  # fail at run time if there was more than one group
+        y = fn.reshape(y, [sizes["N"], sizes["C"], *spatial_sizes(sizes)])
+    return geometry.decode(y)
