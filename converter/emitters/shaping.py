@@ -81,6 +81,10 @@ def split(out: Out, op: ops.Split, x: Value, sizes: Value) -> list[Ref]:
 
 @emitter(ops.Broadcast)
 def broadcast(out: Out, op: Op, x: Value, shape: Value) -> Ref:
+    sizes = shape.as_dims() if x.shape.is_ranked and shape.shape.static else []
+    if emptied := [axis for axis, size in enumerate(sizes, -len(sizes)) if size == 0 and -axis <= x.rank]:
+        # ONNX Runtime's optimizer drops an Expand from 1 to 0 as if it changed nothing.
+        return out.node("Expand", out.node("Slice", x, [0] * len(emptied), [0] * len(emptied), emptied), shape)
     return out.node("Expand", x, shape)
 
 

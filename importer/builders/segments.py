@@ -1,4 +1,4 @@
-"""Ops that reduce rows by segment, or count them."""
+"""Ops that reduce rows by segment."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from tfport.importer.builder import Results, registry
 from tfport.importer.builders.operands import scalar
 from tfport.importer.tf_node import TFNode
-from tfport.ir import DType, Graph, Value, dims, fn
+from tfport.ir import DType, Graph, Value, fn
 
 _KINDS = ("Sum", "Prod", "Max", "Min")
 _SORTED = {f"Segment{kind}": kind.lower() for kind in (*_KINDS, "Mean")}
@@ -27,15 +27,18 @@ def _accumulate(rows: Value, ids: Value, count: fn.Size, combine: str, start: fl
     return fn.scatter_rows(fn.full(rows.graph, [count, *fn.sizes(rows)[1:]], start, rows.dtype), ids, rows, combine)
 
 
+def _averaged(kind: str, totals: Value, ids: Value, count: fn.Size) -> Value:
+    if kind not in ("mean", "sqrtn"):
+        return totals
+    lengths = fn.cast_like(fn.maximum(fn.count_ids(ids, count), 1), totals)
+    return totals / _per_row(fn.sqrt(lengths) if kind == "sqrtn" else lengths, totals)
+
+
 def reduce_segments(kind: str, rows: Value, ids: Value, count: fn.Size) -> Value:
     """For int64 ids below `count`. An empty segment gives 0, or 1 for "prod"; "sqrtn" is the sum over √length."""
-    if kind in ("sum", "prod"):
-        return _accumulate(rows, ids, count, kind, int(kind == "prod"))
-    if kind in ("mean", "sqrtn"):
-        lengths = fn.cast_like(fn.maximum(fn.count_ids(ids, count), 1), rows)
-        return _accumulate(rows, ids, count, "sum", 0) / _per_row(
-            fn.sqrt(lengths) if kind == "sqrtn" else lengths, rows
-        )
+    if kind not in ("max", "min"):
+        totals = _accumulate(rows, ids, count, "prod" if kind == "prod" else "sum", int(kind == "prod"))
+        return _averaged(kind, totals, ids, count)
     extremes = _accumulate(rows, ids, count, kind, rows.dtype.lowest if kind == "max" else rows.dtype.highest)
     return fn.where(_per_row(fn.count_ids(ids, count) > 0, rows), extremes, 0)
 
@@ -54,8 +57,14 @@ def sparse_segments(
     return reduce_segments(_SPARSE[node.op], fn.gather(x, indices), ids, fn.extent(ids) if count is None else count)
 
 
-def _accumulate_within(rows: Value, ids: Value, count: Value, combine: str, start: float) -> Value:
-    """Rows whose ids are out of range are dropped."""
+@registry.lowering("SparseSegmentSumGrad", "SparseSegmentMeanGrad", "SparseSegmentSqrtNGrad", ranks=(None, 1, 1, 0))
+def sparse_segments_grad(g: Graph, node: TFNode, dy: Value, indices: Value, ids: Value, count: Value) -> Results:
+    shares = _averaged(_SPARSE[node.op.removesuffix("Grad")], dy, ids, fn.dim(dy, 0))
+    return _accumulate(fn.gather(shares, ids), indices, count, "sum", 0)
+
+
+def accumulate_within(rows: Value, ids: Value, count: Value, combine: str, start: float) -> Value:
+    """Combine the rows of each id below `count` with `start`, and drop all other rows."""
     inside = (ids >= 0) & (ids < count)
     if inside.const is not None and inside.const.all():
         return _accumulate(rows, ids, count, combine, start)
@@ -77,44 +86,4 @@ def unsorted_segments(g: Graph, node: TFNode, x: Value, ids: Value, count: Value
     else:
         start = dtype.lowest if combine == "max" else dtype.highest
     rows = fn.merge_axes(x, 0, ids.rank)
-    return _accumulate_within(rows, fn.cast(fn.flatten(ids), DType.I64), scalar(count), combine, start)
-
-
-def _count(node: TFNode, values: Value, size: Value, weights: Value, batch: tuple[Value, fn.Size] | None) -> Value:
-    """`batch` holds the row of each value and the number of rows. No weights count as ones."""
-    is_binary, size = node.attr("binary_output", False), scalar(size)
-    ids = fn.cast(values, DType.I64)
-    if batch is not None:
-        ids = fn.where(ids < size, batch[0] * size + ids, -1)
-    ids, given = fn.flatten(ids), weights.shape.size
-    if is_binary or given == 0:
-        weights = fn.full_like(ids, 1, weights.dtype)
-    elif dims.differ(given, 0) or weights.shape == values.shape:
-        weights = fn.flatten(weights)
-    else:
-        weights = fn.pad(fn.flatten(weights), [0], [fn.size(ids) - fn.size(weights)], fill=1)
-    bins = _accumulate_within(
-        weights, ids, size if batch is None else size * batch[1], "last" if is_binary else "sum", 0
-    )
-    return bins if batch is None else fn.reshape(bins, [batch[1], size])
-
-
-@registry.lowering("Bincount", "DenseBincount")
-def bincount(g: Graph, node: TFNode, values: Value, size: Value, weights: Value) -> Results:
-    if node.op == "Bincount" or values.rank < 2:
-        return _count(node, values, size, weights, None)
-    node.expect_rank(values, "the input", 0, 1, 2)
-    return _count(node, values, size, weights, (fn.unsqueeze(fn.row_numbers(values), 1), fn.dim(values, 0)))
-
-
-@registry.lowering("SparseBincount", ranks=(2, 1, 1))
-def sparse_bincount(
-    g: Graph, node: TFNode, indices: Value, values: Value, shape: Value, size: Value, weights: Value
-) -> Results:
-    rows, *rest = fn.elements(shape)
-    return _count(node, values, size, weights, (fn.gather(indices, 0, 1), rows) if rest else None)
-
-
-@registry.lowering("RaggedBincount", ranks=(1,))
-def ragged_bincount(g: Graph, node: TFNode, splits: Value, values: Value, size: Value, weights: Value) -> Results:
-    return _count(node, fn.flatten(values), size, weights, (fn.row_ids(splits), fn.dim(splits, 0) - 1))
+    return accumulate_within(rows, fn.cast(fn.flatten(ids), DType.I64), scalar(count), combine, start)

@@ -133,6 +133,8 @@ def _are_distinct(ids: Value, coordinate_axis: int | None = None) -> bool:
 
 def scatter_by_sorting(x: Value, ids: Value, updates: Value, combine: str) -> Value:
     """`ScatterRows` without repeated writes: sort by id, and combine each run in steps that double their reach."""
+    if x.dtype in (DType.F16, DType.BF16):
+        return cast(scatter_by_sorting(cast(x, DType.F32), ids, cast(updates, DType.F32), combine), x.dtype)
     g, order, inner = x.graph, argsort(ids), range(1, x.rank)
     ids, rows, numbers = gather(ids, order), gather(updates, order), row_numbers(ids)
     last = positions(not_equal(ids, slice_axis(pad(ids, [0], [1], fill=-1), 0, 1)))

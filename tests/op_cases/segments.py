@@ -24,6 +24,12 @@ def sparse_counts(x, weights, **options):
             math.bincount(tf.sparse.reshape(sparse, [-1]), axis=-1, binary_output=True, **options)]  # fmt: skip
 
 
+def counted_sparsely(x, weights):
+    count, ragged = tf.sparse.bincount, tf.RaggedTensor.from_row_lengths(x[0], [2, 0, 4], validate=False)
+    return [count(x, weights, -1, maxlength=3), count(x[0], minlength=9, binary_output=True),
+            count(tf.sparse.from_dense(x), axis=-1), count(ragged, axis=-1)]  # fmt: skip
+
+
 def ragged_counts(x, lengths):
     ragged = tf.RaggedTensor.from_row_lengths(x, lengths, validate=False)
     return [math.bincount(ragged, axis=-1, maxlength=3), math.bincount(ragged, ragged * 2, axis=-1)]
@@ -49,6 +55,10 @@ CASES = [
     each(SPARSE, data=f32(4, "n"), indices=i32(5, low=0, high=4), segment_ids=ints([0, 0, 0, 2, 2], [1, 1, 2, 3, 3])),
     each(COUNTED, data=f32(4, 2), indices=longs([3, 3, 0], []), segment_ids=longs([1, 1, 2], []),
          num_segments=ints(4, 2)),
+    each([f"{op}Grad" for op in SPARSE], grad=f32(4, "n"), indices=i32(5, low=0, high=3),
+         segment_ids=ints([0, 0, 0, 2, 2], [1, 1, 2, 3, 3]), output_dim0=ints(3, 4)),
+    Case("DenseCountSparseOutput SparseCountSparseOutput RaggedCountSparseOutput", counted_sparsely,
+         x=i64("n", 6, low=0, high=5), weights=f32("n", 6)),
     Case("Bincount", lambda x, weights, size: [raw.Bincount(arr=x, size=size, weights=w) for w in
          (weights, tf.zeros([0], tf.int64))], x=i32("h", 2, low=0, high=6), weights=f32("h", 2), size=ints(4, 8)),
     Case("Bincount", raw.Bincount, id="optional_weights", arr=ints([1, 1, 0], [2, 0]), size=ints(3),

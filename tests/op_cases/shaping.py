@@ -65,6 +65,7 @@ CASES = [
     Case("Tile", lambda x, counts: with_shape(tf.tile(x, counts)), x=f32("z", 2), counts=longs([2, 3], [0, 1])),
     Case("BroadcastTo", lambda x, shape: with_shape(tf.broadcast_to(x, shape)), x=f32("m", 1),
          shape=ints([2, 4, 3], [1, 0, 2])),
+    Case("BroadcastTo", lambda x: tf.broadcast_to(x, [0, 2]), id="to_nothing", x=f32(1, 2)),
     Case("Fill Empty OnesLike", lambda shape: [tf.fill(shape, 2.5), raw.Empty(shape=shape, dtype=tf.int32, init=True),
          raw.OnesLike(x=tf.fill(shape, False))], shape=ints([2, 3], [0, 1])),
     Case("Range", lambda x: tf.range(x[0], x[1], x[2]), x=longs([3, 11, 4], [5, -3, -2]), constant=["x"]),
