@@ -42,7 +42,7 @@ def _length(vector: Value) -> Value:
     return vector.graph.as_value(fn.dim(vector, 0), DType.I64)
 
 
-@registry.lowering("Reshape")
+@registry.lowering("Reshape", limits="beside a size that is 0 at run time, a -1 must stand for a static size")
 def reshape(g: Graph, node: TFNode, x: Value, shape: Value) -> Results:
     return fn.reshape(x, fn.flatten(shape))
 

@@ -33,10 +33,10 @@ def test_slice_with_fed_bounds(data):
     )
 
 
-@given(st.permutations(range(3)), st.integers(0, 3), sizes)
-def test_reshape_to_sizes_that_may_be_zero(order, open_axis, runs):
+@given(st.permutations(range(3)), st.booleans(), sizes)
+def test_reshape_to_sizes_that_may_be_zero(order, is_open, runs):
     def function(x):
-        shape = [-1 if axis == open_axis else tf.shape(x)[source] for axis, source in enumerate(order)]
+        shape = [-1 if is_open and axis == 2 else tf.shape(x)[axis] for axis in order]
         return with_shape(tf.reshape(x, shape))
 
     assert_matches_tf(function, x=f32("a", "b", 2), sizes={"a": runs[:2], "b": (runs[-1], 1)})
