@@ -63,6 +63,8 @@ def test_pooling_after_a_convolution_is_not_clamped():
          "exclude each other"),
         (lambda x: raw.ScaleAndTranslate(images=x, size=[2, 2], scale=[1, 1], translation=[0, 0], kernel_type="sinc"),
          "kernel_type is 'sinc'"),
+        (lambda x: tf.nn.max_pool2d(x, 2**20, 1, "SAME"), "cells, which is the limit"),
+        (lambda x: tf.nn.depthwise_conv2d(x[..., :0], weights(1, 1, 0, 1), [1] * 4, "SAME"), "no channels"),
         (lambda x: tf.image.adjust_hue(x, 0.1), "expected 3 channels"),
         (lambda x: tf.image.non_max_suppression(x[0, 0], x[0, 0, :, 0], 3, 1.5),
          "from 0 to 1"),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tfport.ir import fn
 from tfport.ir.dtype import DType
 from tfport.ir.node import Value
-from tfport.ir.ops.window import Pads
+from tfport.ir.ops.window import Pads, check_window
 
 
 def length(x: Value, axis: int) -> Value:
@@ -43,7 +43,7 @@ class Slide(NamedTuple):
     def places(self, size: Value) -> Value:
         """[window, cell]: where each cell lies on the unpadded axis."""
         starts = fn.arange(size.graph, self.windows(size)) * self.stride - self.padding(size)[0]
-        return fn.unsqueeze(starts, 1) + list(range(0, self.span, self.dilation))
+        return fn.unsqueeze(starts, 1) + fn.arange(size.graph, self.span, 0, self.dilation)
 
     def clamped_places(self, size: Value) -> Value:
         """Like `places`, with the nearest real cell for each one in the padding."""
@@ -54,6 +54,7 @@ def slides_over(
     first_axis: int, kernel: Sequence[int], strides: Sequence[int], dilations: Sequence[int], pads: Pads
 ) -> list[Slide]:
     """For consecutive axes."""
+    check_window(kernel)
     amounts = [None] * len(kernel) if isinstance(pads, str) else pads
     rows = zip(kernel, strides, dilations, amounts, strict=True)
     return [Slide(axis, *row) for axis, row in enumerate(rows, first_axis)]

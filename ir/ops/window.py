@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,6 +24,13 @@ if TYPE_CHECKING:
 __all__ = ["LRN", "ArgMaxPool", "AvgPool", "Conv", "ConvTranspose", "MaxPool", "Windowed"]
 
 Pads = tuple[tuple[int, int], ...] | str
+
+MAX_WINDOW_CELLS = 1 << 24
+
+
+def check_window(kernel: Sequence[int]) -> None:
+    if math.prod(kernel) > MAX_WINDOW_CELLS:
+        raise UnsupportedError(f"the window {list(kernel)} has more than {MAX_WINDOW_CELLS} cells, which is the limit")
 
 
 def same_padding(size: Dim, kernel: int, stride: int, dilation: int = 1) -> tuple[Dim, Dim]:
@@ -57,6 +65,7 @@ class Windowed(Op, abstract=True):
     def output_sizes(self, x: Value, kernel: Sequence[int], dilations: Sequence[int]) -> list[Dim]:
         require(x.rank == len(kernel) + 2, f"the input has shape {x.shape}; expected rank {len(kernel) + 2}")
         require(min(*kernel, *self.strides, *dilations) > 0, "window sizes, strides and dilations must be positive")
+        check_window(kernel)
         if isinstance(self.pads, str):
             return [dims.ceildiv(size, stride) for size, stride in zip(x.shape[2:], self.strides, strict=True)]
         sizes = [
@@ -99,6 +108,7 @@ class Conv(Windowed):
     def infer(self, x: Value, filter: Value, *bias: Value) -> TensorType:
         sizes = self.output_sizes(x, kernel_of(filter), self.dilations)
         channels = filter.shape[1] * self.groups
+        require(channels != 0, "the filter has no channels")
         require(not dims.differ(x.shape[1], channels), f"the input has {x.shape[1]} channels; the filter, {channels}")
         return TensorType(common_dtype(x, filter, *bias), Shape([x.shape[0], filter.shape[0], *sizes]))
 
@@ -219,6 +229,7 @@ class LRN(Op):
 
     def infer(self, x: Value) -> TensorType:
         require(self.radius >= 0, f"the radius is {self.radius}; expected a natural number")
+        check_window([2 * self.radius + 1])
         return x.type
 
     def expand(self, x: Value) -> Value:

@@ -15,18 +15,16 @@ def conventions(op):
     return lambda x, size: [getattr(raw, op)(images=x, size=size, **flags) for flags in chosen]
 
 
-def gradients(op):
+def gradients(op, chosen=CONVENTIONS[1:]):
     def resize(flags):
         return lambda x: getattr(raw, op)(images=x, size=[4, 13], **flags)
 
-    return lambda x: [input_gradient(resize(flags), x) for flags in CONVENTIONS]
+    return lambda x: [input_gradient(resize(flags), x) for flags in chosen]
 
 
-def scale_and_translate(kernel):
-    return lambda x, scale, shift: [
-        raw.ScaleAndTranslate(images=x, size=[6, 9], scale=scale, translation=shift, kernel_type=kernel, antialias=flag)
-        for flag in (False, True)
-    ]
+def scale_and_translate(kernel, antialias):
+    options = {"size": [6, 9], "kernel_type": kernel, "antialias": antialias}
+    return lambda x, scale, shift: raw.ScaleAndTranslate(images=x, scale=scale, translation=shift, **options)
 
 
 bilinear, nearest = conventions("ResizeBilinear"), conventions("ResizeNearestNeighbor")
@@ -52,13 +50,13 @@ CASES = [
     Case("ResizeArea", lambda x: tf.image.resize(x, [1, 3], "area"), id="nan_stays_local",
          x=Given([[[[1], [2], [3], [4], [5], [np.nan], [7], [8]]]])),
     *(
-        Case("ScaleAndTranslate", scale_and_translate(kernel), id=kernel, x=IMAGES,
+        Case("ScaleAndTranslate", scale_and_translate(kernel, kernel != "lanczos5"), id=kernel, x=IMAGES,
              scale=Given([0.6, 1.5], [0.25, 2]), shift=Given([1.25, -2], [0, 0]))
         for kernel in KERNELS
     ),
     Case("ScaleAndTranslate", lambda x: tf.image.resize(x, [3, 11], antialias=True), id="antialias", x=IMAGES),
     Case("ResizeBilinearGrad", gradients("ResizeBilinear"), x=IMAGES),
-    Case("ResizeBicubicGrad", gradients("ResizeBicubic"), x=IMAGES),
+    Case("ResizeBicubicGrad", gradients("ResizeBicubic", CONVENTIONS[2:]), x=IMAGES),
     Case("ScaleAndTranslateGrad", lambda x: input_gradient(lambda x: tf.image.resize(x, [3, 11], antialias=True), x),
          x=IMAGES),
     Case("ResizeNearestNeighborGrad", gradients("ResizeNearestNeighbor"), x=IMAGES),

@@ -6,11 +6,16 @@ from hypothesis import strategies as st
 from op_cases.convolution import input_gradient
 from op_cases.resizing import conventions
 
-from support.oracle import assert_matches_tf, f32, weights
+from support.oracle import Case, Variant, f32, weights
 
 
 def pairs(low, high):
     return st.lists(st.integers(low, high), min_size=2, max_size=2)
+
+
+def check(function, **arguments):
+    """Only as users convert: the op tables cover the other variants."""
+    Case("", function, **arguments).check([Variant(None)])
 
 
 PADDINGS = st.sampled_from(["SAME", "VALID"])
@@ -26,14 +31,14 @@ def test_windows(kernel, strides, padding, heights, widths):
         patches = tf.image.extract_patches(x, [1, *kernel, 1], [1, *strides, 1], [1] * 4, padding)
         return [conv(x), input_gradient(conv, x), *pools, patches]
 
-    assert_matches_tf(function, x=f32("n", "h", "w", 2), sizes={"h": heights, "w": widths})
+    check(function, x=f32("n", "h", "w", 2), sizes={"h": heights, "w": widths})
 
 
 @given(old=pairs(1, 60), new=pairs(1, 120))
 def test_nearest_pixel(old, new):
-    assert_matches_tf(lambda x: conventions("ResizeNearestNeighbor")(x, new), x=f32("n", *old, 1), tolerance=0)
+    check(lambda x: conventions("ResizeNearestNeighbor")(x, new), x=f32("n", *old, 1), tolerance=0)
 
 
 @given(op=st.sampled_from(["ResizeBilinear", "ResizeBicubic", "ResizeArea"]), old=pairs(2, 16), new=pairs(1, 24))
 def test_interpolation(op, old, new):
-    assert_matches_tf(lambda x: conventions(op)(x, new), x=f32("n", *old, 1))
+    check(lambda x: conventions(op)(x, new), x=f32("n", *old, 1))
