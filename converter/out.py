@@ -54,10 +54,6 @@ class Shared:
         self.imprecise: dict[str, None] = {}  # nodes that are computed in float32 instead of float64
 
 
-class NodeError(UnsupportedError):
-    """An error that names its node already."""
-
-
 class Out:
     def __init__(self, shared: Shared, depth: int = 0) -> None:
         self.shared, self.opset, self.depth = shared, shared.opset, depth
@@ -155,6 +151,20 @@ class Out:
             inner.add_output(operand, type)
         return inner
 
+    def branch(
+        self,
+        condition: Operand,
+        types: Sequence[TensorType],
+        then: Callable[[Out], Sequence[Operand]],
+        otherwise: Callable[[Out], Sequence[Operand]],
+    ) -> list[Ref]:
+        """An If. Each side writes its results to the graph that it is given."""
+
+        def side(write: Callable[[Out], Sequence[Operand]]) -> Out:
+            return self.subgraph(lambda inner: zip(write(inner), types, strict=True))
+
+        return self.foreign("", "If", types, condition, then_branch=side(then), else_branch=side(otherwise))
+
     def add_input(self, hint: str, type: TensorType) -> Ref:
         self.inputs.append((ref := Ref(None, hint, type.dtype, type.is_list), type))
         return ref
@@ -217,8 +227,6 @@ class Out:
                 return [self.ref(operand) for operand, _ in self.emit_region(scratch)]
             finally:
                 scratch.clear()
-
-    _emit_expansion = emit_expansion
 
 
 def _live_nodes(region: Region) -> list[Node]:

@@ -53,7 +53,8 @@ def import_model(
     def converts_with(ranks: Mapping[str, int]) -> bool:
         run = ImportRun(model, builders, {})
         results = _attempt(run, inputs, _with_ranks(types, ranks), outputs, state)
-        return all(isinstance(result, Value) for result in results)
+        tensors = [value for node in run.graph.walk() for value in node.outputs if not value.type.is_list]
+        return all(isinstance(x, Value) for x in results) and all(x.shape.is_ranked for x in tensors)
 
     while True:  # an attempt can reveal the ranks of inputs, or that variables are state; each is learned once
         run = ImportRun(model, builders, knobs or {})

@@ -123,7 +123,9 @@ class Graph:
             types = [value.type for value in node.outputs] if node.op.has_declared_types else None
             with self.named(node.origin):
                 clone = self.insert(node.op, [mapping.get(value, value) for value in node.inputs], regions, types)
-            mapping.update(zip(node.outputs, clone.outputs, strict=True))
+            for old, new in zip(node.outputs, clone.outputs, strict=True):
+                mapping[old] = new
+                new.keep_rank_of(old)
 
     def inline(self, region: Region, arguments: Sequence[Value] = ()) -> list[Value]:
         """Emit a copy of `region` at the cursor, with `arguments` for its parameters; returns its results."""

@@ -87,7 +87,13 @@ class Value(Arithmetic):
             raise UnsupportedError("an operand that holds sizes has unknown length; give the inputs' shapes")
         return [dims.fresh(signed=True) for _ in range(count)]
 
+    def keep_rank_of(self, twin: Value) -> None:
+        """`twin` is the same tensor. Its rank may have come from its users, where no type rule finds it again."""
+        if twin.shape.is_ranked and not self.shape.is_ranked and not self.type.is_list:
+            self.type = self.type.with_shape(Shape.of_rank(twin.rank))
+
     def replace_uses(self, other: Value) -> None:
+        other.keep_rank_of(self)
         for user, position in list(self.uses):
             user.set_input(position, other)
 

@@ -6,7 +6,9 @@ import pkgutil
 import op_cases
 import pytest
 
+from support.graphs import ROOT
 from support.oracle import LONG, QUICK
+from tfport.importer import registry
 
 CASES = [
     pytest.param(case, id=f"{module.name}-{case.id}")
@@ -18,3 +20,20 @@ CASES = [
 @pytest.mark.parametrize("case", CASES)
 def test_matches_tensorflow(case, long_mode):
     case.check(LONG if long_mode else QUICK)
+
+
+# These cannot be compared by one run of a bare graph; the named test converts and runs each.
+TESTED_ELSEWHERE = {
+    "test_cudnn.py": "CudnnRNN CudnnRNNV2 CudnnRNNV3",
+    "importer/test_state.py": "Assign AssignAdd AssignAddVariableOp AssignSub AssignSubVariableOp AssignVariableOp "
+    "ReadVariableOp ResourceScatterAdd ResourceScatterUpdate StatefulPartitionedCall VarHandleOp VarIsInitializedOp "
+    "Variable VariableShape VariableV2 ResourceGather ResourceGatherNd",
+}
+
+
+def test_every_registered_op_has_a_case():
+    covered = {op for case in CASES for op in case.values[0].ops}
+    for file, names in TESTED_ELSEWHERE.items():
+        text = (ROOT / "tests" / file).read_text(encoding="utf-8")
+        covered.update(name for name in names.split() if name in text)
+    assert sorted(set(registry) - covered) == []

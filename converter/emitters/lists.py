@@ -46,11 +46,8 @@ def _repeat(out: Out, count: Operand, items: Ref, step: Callable[[Out, Ref, Ref]
 
 
 def _if_zero(out: Out, number: Ref, dtype: DType, then: Callable[[Out], Ref], otherwise: Callable[[Out], Ref]) -> Ref:
-    def branch(write: Callable[[Out], Ref]) -> Out:
-        return out.subgraph(lambda inner: [(write(inner), TensorType(dtype, Shape(None)))])
-
-    is_zero = out.node("Equal", number, _scalar(out, 0))
-    return out.foreign("", "If", [dtype], is_zero, then_branch=branch(then), else_branch=branch(otherwise))[0]
+    is_zero, types = out.node("Equal", number, _scalar(out, 0)), [TensorType(dtype, Shape(None))]
+    return out.branch(is_zero, types, lambda inner: [then(inner)], lambda inner: [otherwise(inner)])[0]
 
 
 def _append(out: Out, items: Ref, entry: Operand) -> Ref:

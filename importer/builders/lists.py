@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfport.importer.builder import Results, registry
+from tfport.importer.builders.ragged_variants import RECORD_TYPE, is_record_list
 from tfport.importer.resources import make_handle, name_of
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Shape, Value, fn, ops
@@ -22,6 +23,11 @@ def _hint(g: Graph, shape: Value | Shape | None = None) -> Value:
     if shape is None or not shape.is_ranked:
         return g.const(-1, DType.I64)
     return g.const([size if isinstance(size, int) else -1 for size in shape], DType.I64)
+
+
+def _holds_variants(node: TFNode) -> bool:
+    """Such a list holds the records of `ragged_variants`, and is the same thing as their stack."""
+    return node.attr("element_dtype", None) is DType.VARIANT
 
 
 def _length(items: Value) -> Value:
@@ -77,6 +83,8 @@ def _split(g: Graph, items: Value, x: Value, lengths: Value) -> Value:
 
 @registry.lowering("TensorListReserve")
 def reserve(g: Graph, node: TFNode, shape: Value, length: Value) -> Results:
+    if _holds_variants(node):
+        return g.emit(ops.ListNew(RECORD_TYPE), _index(length), _hint(g))
     return g.emit(ops.ListNew(node.attr("element_dtype")), _index(length), _hint(g, shape))
 
 
@@ -87,7 +95,7 @@ def empty(g: Graph, node: TFNode, shape: Value, capacity: Value) -> Results:
 
 @registry.lowering("TensorListFromTensor")
 def from_tensor(g: Graph, node: TFNode, x: Value, shape: Value) -> Results:
-    return g.emit(ops.ListFromTensor(), x)
+    return x if is_record_list(x) else g.emit(ops.ListFromTensor(), x)
 
 
 @registry.lowering("TensorListLength")
@@ -102,11 +110,13 @@ def resize(g: Graph, node: TFNode, items: Value, length: Value) -> Results:
 
 @registry.lowering("TensorListGetItem")
 def get_item(g: Graph, node: TFNode, items: Value, index: Value, shape: Value) -> Results:
-    return g.emit(ops.ListGet(), items, _index(index), _hint(g, shape))
+    return g.emit(ops.ListGet(), items, _index(index), _hint(g, None if _holds_variants(node) else shape))
 
 
 @registry.lowering("TensorListSetItem")
 def set_item(g: Graph, node: TFNode, items: Value, index: Value, item: Value) -> Results:
+    if item.type.is_list:
+        raise node.unsupported("a list cannot hold lists")
     return g.emit(ops.ListSet(node.attr("resize_if_index_out_of_bounds")), items, _index(index), item)
 
 
@@ -123,7 +133,7 @@ def pop_back(g: Graph, node: TFNode, items: Value, shape: Value) -> Results:
 
 @registry.lowering("TensorListStack")
 def stack(g: Graph, node: TFNode, items: Value, shape: Value) -> Results:
-    return g.emit(ops.ListStack(), items, _hint(g, shape))
+    return items if _holds_variants(node) else g.emit(ops.ListStack(), items, _hint(g, shape))
 
 
 @registry.lowering("TensorListConcat", "TensorListConcatV2", limits="no lengths output; every element must be written")

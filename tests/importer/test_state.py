@@ -113,6 +113,7 @@ def test_reference_variables(tmp_path, variable_op):
             tf.identity(total + x, "late")
         oracle.run(v1.global_variables_initializer())
         path = v1.train.Saver().save(oracle, str(tmp_path / "model")) + ".meta"
+        assert {"Assign", "AssignAdd", "AssignSub"} <= {op.type for op in oracle.graph.get_operations()}
         meta_graph = v1.MetaGraphDef.FromString((tmp_path / "model.meta").read_bytes())
         for node in meta_graph.graph_def.node:
             node.op = node.op.replace("VariableV2", variable_op)
@@ -141,3 +142,15 @@ def test_variables_that_no_output_remembers_are_dropped_with_a_warning(tmp_path,
         conversion = tfport.convert(path, knobs=knobs)
     assert not conversion.initial_state
     follows(conversion, tf.function(serve), [{"x": np.float32([3, 1])}, {"x": np.float32([2, 5])}])
+
+
+def test_gathering_from_a_variable(tmp_path):
+    module = tf.Module()
+    module.table = tf.Variable(np.arange(12, dtype=np.float32).reshape(3, 4))
+
+    def serve(ids):
+        return {"y": module.table.sparse_read(ids[:, 0])[:, 1] + 100 * module.table.gather_nd(ids)}
+
+    path = saved(tmp_path, module, serve, tf.TensorSpec([None, 2], tf.int32, "ids"))
+    assert {"ResourceGather", "ResourceGatherNd"} <= set(tfport.inspect(path).ops)
+    follows(tfport.convert(path), serve, [{"ids": np.int32([[2, 3], [0, 1]])}])

@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from support.oracle import Case, Given, f32, weights
+from support.oracle import Case, Given, f32, rename, weights
 
 F32, I64 = np.finfo(np.float32), np.iinfo(np.int64)
 
@@ -26,6 +26,8 @@ CASES = [
     Case("Reshape Shape", lambda x, shape: tf.shape(tf.reshape(x, shape)), x=f32(2, 6),
          shape=Given([3, 4], [-1, 2], np.int32)),
     Case("PlaceholderWithDefault", lambda x: x * tf.compat.v1.placeholder_with_default(2.0, []), x=f32("n")),
+    Case("PlaceholderV2", lambda x: x + 1, edit=rename("Placeholder", "PlaceholderV2"), x=f32("n")),
+    Case("RefIdentity", lambda x: x + 1, edit=rename("Identity", "RefIdentity"), x=f32("n")),
     Case("IdentityN", lambda x, y: tf.identity_n([x, y]), x=f32("n"), y=f32(2)),
     Case("EnsureShape", lambda x: tf.ensure_shape(x, [None, 3]), x=f32("n", "k"), sizes={"k": (3, 3)}),
     Case("NoOp", lambda x: after(tf.no_op(), x), x=f32("n")),

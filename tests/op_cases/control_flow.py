@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from support.oracle import Case, Given, f32, weights
+from support.oracle import Case, Given, f32, rename, weights
 
 raw = tf.raw_ops
 
@@ -178,6 +178,8 @@ CASES = [
     Case("TensorListScatter TensorListScatterV2 TensorListConcat", scatter_and_concat, x=f32(3, 2),
          order=ints([2, 0, 1], [0, 1, 2])),
     Case("Switch Merge", by_hand, id="by_hand", x=X, p=FLAG),
+    Case("RefSwitch", by_hand, edit=rename("Switch", "RefSwitch"), x=X, p=FLAG),
+    Case("RefMerge", by_hand, edit=rename("Merge", "RefMerge"), x=X, p=FLAG),
     Case("Switch", lambda x: raw.Switch(data=x, pred=True).output_true, id="constant_without_merge", x=X),
     Case("Tanh", unrolled, id="unrolled", x=f32("n")),
     Case("If", lambda x, p: tf.cond(p, lambda: noisy(x), lambda: -x), x=X, p=FLAG),

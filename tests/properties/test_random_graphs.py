@@ -233,6 +233,14 @@ def upsample(r, x):
 
 
 @step()
+def without_rank(r, x):
+    """Some ops on a tensor whose rank only the run tells."""
+    hidden = tf.cond(tf.size(x) > 0, lambda: x, lambda: x[None])
+    y = r.choice([tf.nn.gelu, tf.nn.swish, lambda y: -y * 2 + 1, lambda y: tf.concat([y, y], 0)[::2]])(x * hidden)
+    return tf.ensure_shape(y, x.shape)
+
+
+@step()
 def branch(r, x):
     return tf.cond(tf.shape(x)[0] > 2, lambda: r.simple(x), lambda: residual(r, x))
 

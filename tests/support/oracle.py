@@ -92,13 +92,14 @@ class Case:
     constant: the operands that some variants turn into constants; by default, all of static shape but the first.
     since: below this opset the conversion may be refused, with a message that names an opset.
     tf1: build with TF1 control flow.
+    edit: changes each node of the graph that is converted, for ops that TensorFlow no longer builds.
     """
 
     def __init__(
         self, ops, function, *, id="", constant=None, sizes=None, tolerance=None, since=13, tf1=False, options=None,
-        **inputs,
+        edit=None, **inputs,
     ):  # fmt: skip
-        self.ops, self.function, self.inputs = ops.split(), function, inputs
+        self.ops, self.function, self.inputs, self.edit = ops.split(), function, inputs, edit
         self.id = "-".join(filter(None, [*self.ops[:1], id]))
         self.sizes = DYNAMIC_SIZES | (sizes or {})
         self.tolerance, self.since, self.tf1, self.options = tolerance, since, tf1, options or {}
@@ -108,6 +109,8 @@ class Case:
     def check(self, variants=QUICK):
         graph, outputs = self._trace()
         graph_def = graph.as_graph_def()
+        for node in graph_def.node if self.edit else ():
+            self.edit(node)
         used = {node.op for node in graph_def.node} | {n.op for f in graph_def.library.function for n in f.node_def}
         assert used >= set(self.ops), f"the graph has no {set(self.ops) - used}"
         feeds = [{f"{name}:0": x.data(name, run, self.sizes) for name, x in self.inputs.items()} for run in (0, 1)]
@@ -162,6 +165,13 @@ class Case:
                 results = run(feed)
                 for name, want in zip(outputs, expected, strict=True):
                     assert_close(results[name], want, tolerance, f"{name} in {who}")
+
+
+def rename(op, synonym):
+    def edit(node):
+        node.op = synonym if node.op == op else node.op
+
+    return edit
 
 
 def _with_constants(graph_def, values):
