@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -50,16 +51,18 @@ def _chain_to(node: Node, through: tuple[type[Op], ...] = ()) -> tuple[Value, Ch
     return value, chain
 
 
-def _may_follow(node: Node, kinds: tuple[type[Op], ...], through: tuple[type[Op], ...] = ()) -> bool:
-    """A quick test, without reading any constant, of whether a chain leads from an op of `kinds` to `node`."""
+def _ops_before(node: Node) -> Iterator[Op]:
+    """The ops that a chain to `node` could hold, last first. This reads no constant, so rules ask it first."""
     for _ in range(MAX_CHAIN):
         operands = [x for x in node.inputs[: node.op.data_operands] if not x.is_const]
         if len(operands) != 1 or len(operands[0].uses) != 1:
-            return False
+            return
         node = operands[0].producer
-        if not isinstance(node.op, through):
-            break
-    return isinstance(node.op, kinds)
+        yield node.op
+
+
+def _steps_before(node: Node) -> list[Op]:
+    return list(takewhile(lambda op: isinstance(op, AFFINE_OPS), _ops_before(node)))
 
 
 def _is_continued(node: Node) -> bool:
@@ -128,7 +131,8 @@ def _layer(node: Node, x: Value, weights: Value, bias: Array) -> Value:
 def fold_into_layer_before(g: Graph, node: Node) -> Replacement:
     """layer(x, w, b) * scale + shift = layer(x, w * scale, b * scale + shift)"""
     through = (*VIEWS, ops.Reshape)
-    if not _may_follow(node, _LINEAR, (*AFFINE_OPS, *through)) or _is_continued(node):
+    first = next((op for op in _ops_before(node) if not isinstance(op, (*AFFINE_OPS, *through))), None)
+    if not isinstance(first, _LINEAR) or _is_continued(node):
         return None
     source, chain = _chain_to(node, through)
     layer = source.producer
@@ -207,7 +211,7 @@ def fold_into_layer_after(g: Graph, node: Node) -> Replacement:
 
 def _free_chain(node: Node) -> tuple[Value, Affine, int] | None:
     """The source, the sum and the length of a chain of several steps that may be regrouped."""
-    if not _may_follow(node, AFFINE_OPS) or not has_room(node.output.dtype) or _is_continued(node):
+    if not has_room(node.output.dtype) or _is_continued(node):
         return None
     source, chain = _chain_to(node)
     if len(chain) < 2 or source.rank < 2 or (total := _combined(chain)) is None:
@@ -224,7 +228,9 @@ def _is_rounded(value: Value) -> bool:
 
 @rule(*AFFINE_OPS, knob=KNOB, stage=STAGES)
 def combine_steps(g: Graph, node: Node) -> Replacement:
-    if (found := _free_chain(node)) is None:
+    """Any chain comes to one scale and one shift."""
+    shifts = [isinstance(op, ops.Add | ops.Sub) for op in (node.op, *_steps_before(node))]
+    if len(shifts) == len(set(shifts)) or (found := _free_chain(node)) is None:
         return None
     source, total, length = found
     if total.scales + total.shifts >= length or _is_rounded(node.output):
@@ -236,7 +242,9 @@ def combine_steps(g: Graph, node: Node) -> Replacement:
 @rule(*AFFINE_OPS, knob=KNOB, stage=Stage.LATE)
 def as_channel_affine(g: Graph, node: Node) -> Replacement:
     """A batch norm that has no convolution to fold into takes one pass."""
-    if not node.output.shape.is_ranked or node.output.rank < 3 or (found := _free_chain(node)) is None:
+    if not node.output.shape.is_ranked or node.output.rank < 3 or not _steps_before(node):
+        return None
+    if (found := _free_chain(node)) is None:
         return None
     source, total, _ = found
     if total.axis != 1 or _is_rounded(node.output):
