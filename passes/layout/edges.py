@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from tfport.ir import Graph, UsageError, Value, fn
+from tfport.ir.op import invert_permutation
+from tfport.passes.layout.orders import Order
 
-_TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
+_TO_NCHW = (0, 3, 1, 2)
 
 
 def inputs_as_nchw(graph: Graph, names: Iterable[str]) -> None:
     """Make the named NHWC inputs take NCHW data, in place."""
     for x in _chosen(graph.inputs, names, "input").values():
-        uses, x.type = list(x.uses), x.type.with_shape(x.shape[axis] for axis in _TO_NCHW)
-        if (following := x.producer.next) is None:
-            continue
-        with graph.before(following), graph.named(x.producer.origin):
-            restored = fn.transpose(x, _TO_NHWC)
+        hold_in(_TO_NCHW, x)
+
+
+def hold_in(order: Order, x: Value) -> None:
+    """Declare that the producer of `x` now gives it transposed by `order`, and transpose it back for its users."""
+    uses, x.type = list(x.uses), x.type.with_shape(x.shape[axis] for axis in order)
+    if uses and (following := x.producer.next) is not None:
+        with x.graph.before(following), x.graph.named(x.producer.origin):
+            restored = fn.transpose(x, invert_permutation(order))
         for user, position in uses:
             user.set_input(position, restored)
 

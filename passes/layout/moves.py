@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tfport.ir import Node, Op, Value, dims, fn, ops
+from tfport.ir import DType, Node, Op, Value, dims, fn, ops
 from tfport.ir.op import permute_axes
 from tfport.passes.layout.orders import Order, around_reshape, identity, with_unit_axes, without_axes
 
@@ -127,6 +127,14 @@ def _flatten_for_dense(node: Node, order: Order) -> Move | None:
     return Move([order], identity(flat.rank), emit)
 
 
+def _dense_as_convolution(node: Node, order: Order) -> Move | None:
+    """A dense layer on the channels of an image is a 1x1 convolution."""
+    if order != (0, 3, 1, 2) or not _is_dense(node) or node.output.dtype not in (DType.F32, DType.F16):
+        return None
+    conv = ops.Conv((1, 1), ((0, 0), (0, 0)), (1, 1))
+    return Move([order], order, lambda x, w: [x.graph.emit(conv, x, fn.unsqueeze(fn.transpose(w, (1, 0)), (2, 3)))])
+
+
 def _is_dense(node: Node) -> bool:
     """A product with weights that nothing else uses."""
     if not isinstance(node.op, ops.MatMul):
@@ -139,6 +147,7 @@ _SPECIAL: dict[type[Op], Callable[[Node, Order], Move | None]] = {
     ops.ArgReduce: _dropping_axes,
     ops.Broadcast: _broadcast,
     ops.Gather: _gather,
+    ops.MatMul: _dense_as_convolution,
     ops.Reduce: _dropping_axes,
     ops.Reshape: _reshape,
     ops.Squeeze: _dropping_axes,

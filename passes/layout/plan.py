@@ -28,6 +28,11 @@ def has_layout(value: Value) -> bool:
     return value.shape.is_ranked and value.rank > 1 and not value.type.is_list
 
 
+def _ends_branch(node: Node) -> bool:
+    owner = node.parent.owner if isinstance(node.op, ops.Push) and node.parent is not None else None
+    return owner is not None and isinstance(owner.op, ops.If)
+
+
 class Plan:
     """`moves` holds the nodes that change. `nodes` are all those of a graph, in the order of `walk`."""
 
@@ -78,8 +83,11 @@ class Plan:
                 self._epilogue.add(node)
 
     def _demands(self, node: Node) -> Iterator[tuple[Value, Order]]:
-        """The roots that `node` reads, and in which order. A shape can be read in any, and constants are folded."""
-        if isinstance(node.op, ops.Permutation | ops.ShapeOf):
+        """The roots that `node` reads, and in which order.
+
+        A shape can be read in any order, constants are folded, and a transpose that ends a branch can leave it.
+        """
+        if isinstance(node.op, ops.Permutation | ops.ShapeOf) or _ends_branch(node):
             return
         wants = self.moves[node].wants if node in self.moves else ()
         for position, value in enumerate(node.inputs):
@@ -90,7 +98,7 @@ class Plan:
     def _count_demands(self, node: Node, change: int) -> None:
         for root, order in self._demands(node):
             self._wanted[root][order] += change
-            if isinstance(node.op, ops.MatMul):
+            if isinstance(node.op, ops.MatMul) and node not in self.moves:
                 self._multiplied[root][order] += change
 
     def _roots(self, node: Node) -> list[Value]:

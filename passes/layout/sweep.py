@@ -10,13 +10,19 @@ from tfport.passes.engine import erase_if_dead
 from tfport.passes.layout.moves import Move
 from tfport.passes.layout.orders import Order, identity, is_sorted
 from tfport.passes.layout.plan import Plan
+from tfport.passes.layout.regions import move_transposes_out
+
+_MAX_SWEEPS = 4  # each further one follows transposes that have left a region
 
 
 def optimize_layout(graph: Graph) -> None:
     """Move transposes until they cancel, wherever that leaves less to copy."""
-    nodes = list(graph.walk())
-    if any(isinstance(node.op, ops.Permutation) for node in nodes):
-        _Sweep(graph, Plan(nodes)).run(nodes)
+    for _ in range(_MAX_SWEEPS):
+        nodes = list(graph.walk())
+        if any(isinstance(node.op, ops.Permutation) for node in nodes):
+            _Sweep(graph, Plan(nodes)).run(nodes)
+        if not move_transposes_out(node for node in nodes if node.regions):
+            return
 
 
 class _Sweep:

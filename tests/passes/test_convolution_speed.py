@@ -83,10 +83,10 @@ def test_pointwise_before_upsampling():
     assert_rewrites("ReduceConvWork", """
         %x = Pull : f32[n,3,6,5]
         %a = Resize %x i64[2]{12,11} axes=(2,3) mode="linear" coordinates="half_pixel"
-        %y = Conv %a f32[4,3,1,1]{..} f32[4]{1,2,3,4} strides=(1,1) pads=((0,0),(0,0)) dilations=(1,1)
+        %y = Conv %a f32[2,3,1,1]{1,2,3,4,5,6} f32[2]{1,2} strides=(1,1) pads=((0,0),(0,0)) dilations=(1,1)
         Push %y""", """
         %0 = Pull : f32[n,3,6,5]
-        %1 = Conv %0 f32[4,3,1,1]{..} f32[4]{1,2,3,4} strides=(1,1) pads=((0,0),(0,0)) dilations=(1,1)
+        %1 = Conv %0 f32[2,3,1,1]{1,2,3,4,5,6} f32[2]{1,2} strides=(1,1) pads=((0,0),(0,0)) dilations=(1,1)
         %2 = Resize %1 i64[2]{12,11} axes=(2,3) mode="linear" coordinates="half_pixel"
         Push %2""")  # fmt: skip
 

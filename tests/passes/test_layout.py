@@ -222,6 +222,81 @@ def test_inside_a_branch():
         Push %2""")  # fmt: skip
 
 
+def test_out_of_both_branches():
+    assert_rewrites("OptimizeLayout", """
+        %p = Pull : bool[]
+        %x = Pull : f32[n,4,6,5]
+        %a = Transpose %x perm=(0,2,3,1)
+        %r = If %p
+        {
+          %b = Relu %a
+          Push %b
+        }
+        {
+          Push %a
+        }
+        %y = Transpose %r perm=(0,3,1,2)
+        Push %y""", """
+        %0 = Pull : bool[]
+        %1 = Pull : f32[n,4,6,5]
+        %2 = If %0
+        {
+          %3 = Relu %1
+          Push %3
+        }
+        {
+          Push %1
+        }
+        Push %2""")  # fmt: skip
+
+
+def test_carried_and_scanned_values():
+    assert_rewrites("OptimizeLayout", """
+        %x = Pull : f32[n,4,6,5]
+        %a = Transpose %x perm=(0,2,3,1)
+        %r, %s = Loop i64[]{3} bool[]{true} %a
+        {
+          %i = Pull : i64[]
+          %h = Pull : f32[n,6,5,4]
+          %b = Transpose %h perm=(0,3,1,2)
+          %c = Conv %b f32[4,4,3,3]{..} strides=(1,1) pads=((1,1),(1,1)) dilations=(1,1)
+          %d = Transpose %c perm=(0,2,3,1)
+          %e = Tanh %d
+          Push bool[]{true}
+          Push %e
+          Push %e
+        }
+        %y = Transpose %r perm=(0,3,1,2)
+        %z = Transpose %s perm=(0,1,4,2,3)
+        Push %y
+        Push %z""", """
+        %0 = Pull : f32[n,4,6,5]
+        %1, %2 = Loop i64[]{3} bool[]{true} %0
+        {
+          %3 = Pull : i64[]
+          %4 = Pull : f32[n,4,6,5]
+          %5 = Conv %4 f32[4,4,3,3]{..} strides=(1,1) pads=((1,1),(1,1)) dilations=(1,1)
+          %6 = Tanh %5
+          Push bool[]{true}
+          Push %6
+          Push %6
+        }
+        Push %1
+        Push %2""")  # fmt: skip
+
+
+def test_dense_layer_inside_a_trunk():
+    assert_rewrites("OptimizeLayout", """
+        %x = Pull : f32[n,4,6,5]
+        %a = Transpose %x perm=(0,2,3,1)
+        %b = MatMul %a f32[4,3]{..}
+        %y = Transpose %b perm=(0,3,1,2)
+        Push %y""", """
+        %0 = Pull : f32[n,4,6,5]
+        %1 = Conv %0 f32[3,4,1,1]{..} strides=(1,1) pads=((0,0),(0,0)) dilations=(1,1)
+        Push %1""")  # fmt: skip
+
+
 def test_near_miss_moving_gains_nothing():
     assert_stays("OptimizeLayout", """
         %x = Pull : f32[n,4,6,5]

@@ -90,6 +90,14 @@ class Trunk:
         size = int(np.prod(x.shape[1:]))
         return fn.unsqueeze(fn.matmul(fn.reshape(x, [-1, size]), self.noise(size, 3, scale=size**-0.5)), (1, 2))
 
+    def project(self, x):
+        return fn.matmul(x, self.noise(x.shape[3], 4, scale=x.shape[3] ** -0.5))
+
+    def recur(self, x):
+        op, filter = ops.Conv((1, 1), "same", (1, 1)), self.noise(x.shape[3], x.shape[3], 1, 2, scale=0.2)
+        last, each = fn.repeat(self.g, 2, lambda _, state: [fn.tanh(self.planar(op, state, filter) + x)] * 2, [x])
+        return self.pick(last, fn.reduce("sum", each, 0))
+
     def branch(self, x):
         is_small = fn.dim(x, 0) < 3
         return fn.cond(is_small, lambda: [self.affine(x)], lambda: [self.activation(x)])[0]
@@ -97,6 +105,7 @@ class Trunk:
     def build(self):
         layers = [self.conv, self.affine, self.activation] * 4 + [self.pool, self.join, self.pad] * 2
         layers += [self.deconv, self.crop, self.gate, self.upsample, self.rearrange, self.dense, self.branch]
+        layers += [self.project, self.recur]
         while len(self.values) < 12 and np.prod(self.values[-1].shape[1:]) < 4000:
             self.values.append(self.pick(*layers)(self.values[-1]))
         self.g.push(self.values[-1], "last")

@@ -47,7 +47,11 @@ class _Listing(Printer):
     def value(self, value):
         if (op := value.made_by(ir.ops.ConstGen)) is None:
             return super().value(value)
-        items = (f"{item:.6g}" for item in op.value.array.flat) if op.value.array.size <= _MAX_LISTED else [".."]
+        items = (
+            (str(item).lower() if item.dtype == bool else f"{item:.6g}" for item in op.value.array.flat)
+            if op.value.array.size <= _MAX_LISTED
+            else [".."]
+        )
         return f"{self.type(value.type)}{{{','.join(items)}}}"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tfport.ir import DType, Graph, Node, Value, dims, ops
+from tfport.ir import Dim, DType, Graph, Node, Value, dims, ops
 from tfport.passes.match import producer
 from tfport.passes.rule import Replacement, Stage, rule
 from tfport.passes.rules.convolution.trunk import FAST_FLOATS, is_pointwise
@@ -13,6 +13,11 @@ KNOB = "ReduceConvWork"
 
 _MAX_DEPTH = 4
 _MAX_READERS = 4
+_POOL_COST = 16  # pooling an element takes about as long as this many multiplications in a convolution
+
+
+def _is_at_least(a: Dim, b: Dim) -> bool:
+    return dims.is_nonnegative(a - b)
 
 
 def _subsampling(node: Node) -> tuple[int, ...] | None:
@@ -103,7 +108,10 @@ def _swapped(first: Node, second: Node) -> Value:
 def average_before_pointwise(g: Graph, node: Node) -> Replacement:
     conv = producer(node.inputs[0], ops.Conv, only_use=True)
     shrinks = node.op.kind == "mean" if isinstance(node.op, ops.GlobalPool) else math.prod(node.op.strides) > 1
-    return _swapped(conv, node) if conv is not None and shrinks and _mixes_channels_only(conv) else None
+    if conv is None or not shrinks or not _mixes_channels_only(conv):
+        return None
+    filters, channels = conv.output.shape[1], conv.inputs[0].shape[1]
+    return _swapped(conv, node) if _is_at_least(filters, dims.minimum(channels, _POOL_COST)) else None
 
 
 @rule(ops.Conv, knob=KNOB, stage=Stage.LATE)
@@ -112,9 +120,10 @@ def pointwise_before_spreading(g: Graph, node: Node) -> Replacement:
     source = producer(node.inputs[0], ops.Resize, ops.AvgPool, only_use=True)
     if source is None or not _mixes_channels_only(node):
         return None
-    small, large = source.inputs[0].shape, source.output.shape
+    small, large, filters = source.inputs[0].shape, source.output.shape, node.output.shape[1]
     if isinstance(source.op, ops.Resize):
-        grows = small[2:] != large[2:] and all(dims.is_nonnegative(b - a) for a, b in zip(small, large, strict=True))
-        return _swapped(source, node) if grows and min(source.op.axes) >= 2 else None
-    narrows = dims.is_nonnegative(small[1] - 2 * node.output.shape[1])
-    return _swapped(source, node) if narrows and max(source.op.strides) == 1 else None
+        grows = small[2:] != large[2:] and all(map(_is_at_least, large, small))
+        pays = grows and min(source.op.axes) >= 2 and _is_at_least(small[1], filters)
+    else:
+        pays = max(source.op.strides) == 1 and _is_at_least(small[1], 2 * filters)
+    return _swapped(source, node) if pays else None
