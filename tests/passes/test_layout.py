@@ -297,6 +297,14 @@ def test_dense_layer_inside_a_trunk():
         Push %1""")  # fmt: skip
 
 
+def test_near_miss_dense_layer_after_a_trunk():
+    assert_stays("OptimizeLayout", """
+        %x = Pull : f32[n,4,6,5]
+        %a = Transpose %x perm=(0,2,3,1)
+        %y = MatMul %a f32[4,4]{..}
+        Push %y""")  # fmt: skip
+
+
 def test_near_miss_moving_gains_nothing():
     assert_stays("OptimizeLayout", """
         %x = Pull : f32[n,4,6,5]
