@@ -1,0 +1,1 @@
+"""Measures converters on cases, and reports the figures. Nothing here imports TensorFlow."""

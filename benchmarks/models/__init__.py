@@ -1,0 +1,1 @@
+"""Builds the cases: whole models with seeded random weights, and what TensorFlow computes for them."""
