@@ -45,7 +45,7 @@ def derive(node: Node) -> None:
         for value in outputs:
             if value.shape.static is None and (const := value.const) is not None:
                 value.type = value.type.with_shape(const.shape)
-    elif can_be_symbolic(outputs[0].type) and (results := op.evaluate_symbolic(*node.inputs)) is not None:
+    elif can_be_symbolic(outputs[0].type) and (results := _evaluate_symbolic(node)) is not None:
         for value, result in zip(outputs, results if isinstance(results, list) else [results], strict=True):
             _set_elements(value, np.asarray(result, object))
 
@@ -87,6 +87,13 @@ def evaluate(node: Node, operands: Sequence[Any], **context: Any) -> list[Any]:
                 result if value.type.is_list else np.asarray(result).astype(value.dtype.numpy, copy=False)
                 for value, result in zip(node.outputs, results if isinstance(results, list) else [results], strict=True)
             ]
+    except (IndexError, ValueError) as error:
+        raise InvalidModelError(f"{node} cannot be computed: {error}") from error
+
+
+def _evaluate_symbolic(node: Node) -> Any:
+    try:
+        return node.op.evaluate_symbolic(*node.inputs)
     except (IndexError, ValueError) as error:
         raise InvalidModelError(f"{node} cannot be computed: {error}") from error
 

@@ -19,6 +19,7 @@ from tfport.ir.shape import Shape, TensorType
 if TYPE_CHECKING:
     from tfport.ir.graph import Graph
 
+_MAX_SIZES = 1 << 16
 _OpT = TypeVar("_OpT", bound=Op)
 
 
@@ -79,11 +80,13 @@ class Value(Arithmetic):
 
     def as_dims(self) -> list[Dim]:
         """The elements of an integer tensor that holds sizes or indices, flattened."""
+        if isinstance(count := self.shape.size, int) and count > _MAX_SIZES:
+            raise UnsupportedError(f"an operand that holds sizes has {count} elements; the limit is {_MAX_SIZES}")
         if (const := self.const) is not None:
             return [int(item) for item in const.flat]
         if (elements := self.symbolic()) is not None:
             return list(elements.flat)
-        if not isinstance(count := self.shape.size, int):
+        if not isinstance(count, int):
             raise UnsupportedError("an operand that holds sizes has unknown length; give the inputs' shapes")
         return [dims.fresh(signed=True) for _ in range(count)]
 

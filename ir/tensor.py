@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfport.ir.dtype import Array, DType
+from tfport.ir.errors import UnsupportedError
 from tfport.ir.shape import Shape, TensorType
 
 
@@ -20,7 +21,10 @@ class Tensor:
     __slots__ = ("array", "dtype")
 
     def __init__(self, data: Any, dtype: DType | None = None) -> None:
-        array = np.asarray(data, None if dtype is None else dtype.numpy)
+        try:
+            array = np.asarray(data, None if dtype is None else dtype.numpy)
+        except OverflowError as error:
+            raise UnsupportedError(f"a number does not fit in {dtype}: {error}") from error
         self.dtype: DType = dtype or DType.of(array.dtype)
         if array.dtype.kind in "OSU":
             items = np.asarray(data, object)  # not through NumPy's string types, which drop trailing NULs
