@@ -26,7 +26,7 @@ def _window_read(node: Node) -> _Window | None:
     if isinstance(node.op, ops.Gather) and not (index := node.inputs[1]).shape.static and index.const is not None:
         start = int(index.const)
         return _Window(node.op.axis, start, start + 1 or ops.END)
-    if isinstance(node.op, ops.Slice) and node.op.steps == (1,) and node.output.shape.is_ranked:
+    if isinstance(node.op, ops.Slice) and node.op.steps == (1,) and node.inputs[0].shape.is_ranked:
         starts, stops, (axis,) = integers(node.inputs[1]), integers(node.inputs[2]), node.op.axes
         whole, kept = node.inputs[0].shape[axis], node.output.shape[axis]
         is_half = isinstance(whole, int) and isinstance(kept, int) and 2 * kept <= whole

@@ -79,6 +79,5 @@ def instance_normalization(out: Out, op: ops.Normalize, x: Value, scale: Value, 
     if all(dims.is_nonnegative(size - 1) for size in x.shape[2:]):
         return normalized(out)
     # The kernel ends the whole process on a channel without elements.
-    then, otherwise = out.subgraph(lambda inner: [(normalized(inner), x.type)]), out.subgraph(lambda _: [(x, x.type)])
     has_elements = out.cast(out.node("Size", x), DType.BOOL)
-    return out.foreign("", "If", [x.dtype], has_elements, then_branch=then, else_branch=otherwise)[0]
+    return out.branch(has_elements, [x.type], lambda inner: [normalized(inner)], lambda _: [x])[0]

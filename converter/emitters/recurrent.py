@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tfport.converter.out import Operand, Out, Ref
 from tfport.converter.registry import emitter
-from tfport.ir import DType, TensorType, UnsupportedError, Value, dims, ops
+from tfport.ir import DType, UnsupportedError, Value, dims, ops
 from tfport.ir.ops.recurrent import Operands
 
 
@@ -21,16 +22,13 @@ def recurrent(out: Out, op: ops.Recurrent, *values: Value) -> list[Ref | None]:
         return [*_layer(out, op, operands)]
     used = [value for value in results if value.uses]
 
-    def branch(write: Any) -> Out:
-        def outputs(inner: Out) -> list[tuple[Operand, TensorType]]:
-            refs = write(inner, op, operands)
-            return [(refs[value.index], value.type) for value in used]
-
-        return out.subgraph(outputs)
+    def used_results(write: Callable[..., Sequence[Operand]], inner: Out) -> list[Operand]:
+        refs = write(inner, op, operands)
+        return [refs[value.index] for value in used]
 
     has_elements = out.cast(out.node("Size", operands.x), DType.BOOL)
     types = [value.type for value in used]
-    refs = out.foreign("", "If", types, has_elements, then_branch=branch(_layer), else_branch=branch(_empty_layer))
+    refs = out.branch(has_elements, types, partial(used_results, _layer), partial(used_results, _empty_layer))
     return [refs[used.index(value)] if value.uses else None for value in results]
 
 

@@ -88,13 +88,9 @@ def mask_without_select(g: Graph, node: Node) -> Replacement:
 def _positions_first(x: Value, perm: tuple[int, ...]) -> tuple[Value, float] | None:
     """The [batch, position, head, depth] tensor of which `x` is a multiple, transposed by `perm`."""
     transpose = producer(x, ops.Transpose)
-    if (
-        transpose is None
-        or transpose.op.perm != perm
-        or not all(isinstance(size, int) and size for size in transpose.inputs[0].shape[2:])
-    ):
+    if transpose is None or transpose.op.perm != perm or not (source := transpose.inputs[0]).shape.is_ranked:
         return None
-    return _unscaled(transpose.inputs[0])
+    return _unscaled(source) if all(isinstance(size, int) and size for size in source.shape[2:]) else None
 
 
 def _merge_heads(x: Value) -> Value:
@@ -119,7 +115,7 @@ def fuse_attention(g: Graph, node: Node) -> Replacement:
         merged = g.emit(op, *(_merge_heads(x) for x, _ in (q, k, v)), *mask)
         split = g.emit(ops.Reshape(zero_copies=True), merged, fn.vector(g, [0, 0, heads, fn.dim(value, 3)]))
         return fn.transpose(split, _HEADS_FIRST)
-    if (transpose := key.made_by(ops.Transpose)) is None or transpose.perm != (0, 1, 3, 2):
+    if key.made_by(ops.Transpose) != ops.Transpose((0, 1, 3, 2)) or not key.producer.inputs[0].shape.is_ranked:
         return None  # the op would need one more transpose
     return g.emit(ops.Attention(scale), query, key.producer.inputs[0], value, *mask)
 

@@ -38,7 +38,9 @@ def _divisors(value: Value) -> Iterator[_Divisor]:
         variance, scale, epsilon = affine(radicand, RESHAPES)
         if (found := spread(variance)) is None or (scale := scale * found.factor) <= 0 or epsilon < 0:
             continue
-        x, axes = found.x, found.axes
+        if not (x := found.x).shape.is_ranked:
+            continue
+        axes = found.axes
         is_batch_statistic = len(axes) < x.rank and 0 in axes and x.shape[0] != 1
         if axes and is_aligned(factor, x, axes) and not is_batch_statistic:
             scale = about_one(scale)

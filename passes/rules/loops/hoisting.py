@@ -72,7 +72,8 @@ def project_all_steps(g: Graph, node: Node) -> Replacement:
     gather = loop.indexed(parts[0])
     if gather is None or gather.op.axis != 0 or not cannot_fail(node) or not parts[0].shape.is_ranked:
         return None
-    sequence = gather.inputs[0]
+    if not (sequence := gather.inputs[0]).shape.is_ranked:
+        return None
     if loop.known_trips != sequence.shape[0] or not isinstance(cut := parts[0].shape[-1], int):
         return None
     with g.before(owner):

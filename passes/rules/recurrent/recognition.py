@@ -38,6 +38,8 @@ class Recurrence:
                     raise MismatchError(
                         f"it carries {value.current.type}; recurrent operators carry float32 or float16"
                     )
+                if not value.first.shape.is_ranked:
+                    raise MismatchError("the rank of a first state is unknown")
                 masked = [(mask, new) for mask, (new, old) in choices(value.next).items() if old is value.current]
                 self.mask, updates[value] = masked[0] if masked else (None, value.next)
                 masks.add(self.mask)
