@@ -1,4 +1,4 @@
-"""Keeps quantized weights next to the op that uses them."""
+"""Keeps quantization next to the ops that a runtime can fuse it with."""
 
 from __future__ import annotations
 
@@ -29,3 +29,12 @@ def rearrange_quantized_weights(g: Graph, node: Node) -> Replacement:
             return Skip("the reshape does not keep the axis of the channels")
         op = op.replace(axis=axis)
     return g.emit(op, fn.reshape(levels, shape), *parameters)
+
+
+@rule(ops.FakeQuant, knob="FuseQuantization")
+def leave_rounding_to_the_runtime(g: Graph, node: Node) -> Replacement:
+    """With nothing between a convolution and its QuantizeLinear, a runtime can use its integer kernel."""
+    x, minimum, maximum = node.inputs
+    if node.op.halves_to_even or node.op.highest != 255 or not (minimum.is_const and maximum.is_const):
+        return None
+    return g.emit(node.op.replace(halves_to_even=True), x, minimum, maximum)

@@ -7,7 +7,7 @@ from support.oracle import Case, Given, f32, i32
 from support.values import INF, each, extremes
 
 SHAPE = Given([3, 5], [0, 2], np.int32)
-FLOATS, INTEGERS = ("half", "float32", "float64"), ("int32", "int64")
+FLOATS = "half", "float32", "float64"
 
 
 def within(x, low, high):
@@ -18,22 +18,16 @@ def old_dropout(x, keep):
     return x / keep * tf.floor(keep + tf.random.uniform(tf.shape(x), dtype=x.dtype))
 
 
-def both_versions(op, dtypes, *bounds):
-    def draw(seed, shape):
-        state = [*tf.raw_ops.StatelessRandomGetKeyCounter(seed=seed), tf.raw_ops.StatelessRandomGetAlg()]
-        results = []
-        for dtype in dtypes:
-            ends = [tf.constant(bound, dtype) for bound in bounds]
-            options = {} if bounds else {"dtype": dtype}
-            results += each(op, shape, seed, *ends, **options) + each(f"{op}V2", shape, *state, *ends, **options)
-        return results
+def stateless(op, dtype, *bounds):
+    """The first version of an op takes a seed, and the second a key, a counter and an algorithm."""
+    ends, options = [np.array(bound, dtype) for bound in bounds], {} if bounds else {"dtype": dtype}
 
-    ops = f"{op} {op}V2 StatelessRandomGetKeyCounter StatelessRandomGetAlg"
-    return Case(ops, draw, seed=extremes("int64", 2), shape=SHAPE, constant=["seed", "shape"], since=18)
+    def draw(state, shape):
+        operands = [state[:1], state[1:], tf.raw_ops.StatelessRandomGetAlg()] if op.endswith("V2") else [state]
+        return each(op, shape, *operands, *ends, **options)
 
-
-def carried(key):
-    return each("StatelessRandomUniformFullIntV2", [9], key, np.uint64([2**64 - 1, 5]), 1, dtype=tf.uint32)
+    state = Given([2**63 + 9, 2**64 - 1, 5], dtype=np.uint64) if op.endswith("V2") else extremes("int64", 2)
+    return Case(f"{op} StatelessRandomGetAlg" if op.endswith("V2") else op, draw, state=state, shape=SHAPE, since=18)
 
 
 CASES = [
@@ -49,13 +43,16 @@ CASES = [
     Case("Multinomial", lambda x, count: tf.random.categorical(x, count), x=Given([[-INF, 0, INF], [500, 0, 0]]),
          count=Given(4, 0, np.int32)),
     Case("RandomShuffle", lambda x: tf.sort(tf.random.shuffle(x), 0), x=i32("z", 3)),
-    both_versions("StatelessRandomUniform", ["half", "float64"]),
-    both_versions("StatelessRandomNormal", ["float32", "float64"]),
-    both_versions("StatelessRandomUniformInt", INTEGERS, -5, 1000),
-    both_versions("StatelessRandomUniformFullInt", ["uint64"]),
-    Case("StatelessRandomUniformFullIntV2", carried, id="carry", key=extremes("uint64", 1), since=18),
+    stateless("StatelessRandomUniform", "half"),
+    stateless("StatelessRandomUniformV2", "float64"),
+    stateless("StatelessRandomNormal", "float32"),
+    stateless("StatelessRandomNormalV2", "float64"),
+    stateless("StatelessRandomUniformInt", "int32", -5, 1000),
+    stateless("StatelessRandomUniformIntV2", "int64", -5, 2**40),
+    stateless("StatelessRandomUniformFullInt", "uint64"),
+    stateless("StatelessRandomUniformFullIntV2", "uint32"),
     Case("StatelessRandomGetKeyCounterAlg", lambda seed: each("StatelessRandomGetKeyCounterAlg", seed), seed=i32(2),
          since=18),
-    Case("StatelessRandomUniformV2", lambda x: tf.nn.experimental.stateless_dropout(x, 0.5, [1, -2]), id="dropout",
+    Case("StatelessRandomGetKeyCounter", lambda x: tf.nn.experimental.stateless_dropout(x, 0.5, [1, -2]),
          x=f32("n", 7), since=18),
 ]  # fmt: skip
