@@ -14,7 +14,7 @@ def summary(results: Results) -> str:
     right = {name: sum(row.right(name) is not None for row in models) for name in ("tfport", "tf2onnx")}
     rows = [[peer, *(_mean(results, figure, peer) for figure in FIGURES)] for peer in _peers(results)]
     return f"Of {len(models)} models, tfport gets {right['tfport']} right and tf2onnx {right['tf2onnx']}.\n\n" + _table(
-        ["tfport relative to", *FIGURES.values()], rows
+        ["tfport over peer, geometric mean", *FIGURES.values()], rows
     )
 
 
@@ -38,7 +38,7 @@ def _peers(results: Results) -> list[str]:
 
 def _mean(results: Results, figure: str, peer: str) -> str:
     mean = results.mean(figure, peer)
-    return "" if mean is None else f"**{_number(mean)}** ({len(results.ratios(figure, peer))} models)"
+    return "" if mean is None else f"**{_number(mean)}** (n = {len(results.ratios(figure, peer))})"
 
 
 def _costs(rows: Sequence[Row], converters: Sequence[str]) -> str:
