@@ -6,6 +6,8 @@ from tfport.converter.out import Out, Ref
 from tfport.converter.registry import emitter
 from tfport.ir import DType, Node, Value, dims, ops
 
+_NEVER_NEGATIVE = (ops.Abs, ops.Exp, ops.Relu, ops.Sigmoid, ops.Softplus, ops.Sqrt)
+
 
 def _holds_sizes(x: Value) -> bool:
     """Sums and products of sizes are small. A signed symbol stands for any integer."""
@@ -46,7 +48,11 @@ def _integer_sum(out: Out, op: ops.Reduce, x: Value) -> Ref:
 
 def _float_extremum(out: Out, op: ops.Reduce, x: Value) -> Ref:
     """ONNX Runtime's ReduceMax skips most NaNs. The sum of magnitudes is NaN if any is, and else bounds the result."""
-    bound = _reduce(out, op, out.node("Abs", x), "sum")
+    source = x.producer.op
+    if isinstance(source, ops.Softmax) and op.axes == (source.axis,) and x.dtype is not DType.F64:
+        return _reduce(out, op, x)  # a row is all NaN, or has none
+    is_magnitude = isinstance(source, _NEVER_NEGATIVE) or (isinstance(source, ops.Clip) and source.low >= 0)
+    bound = _reduce(out, op, x if is_magnitude else out.node("Abs", x), "sum")
     if op.kind == "max":
         return out.node("Min", _reduce(out, op, x), bound)
     return out.node("Max", _reduce(out, op, x), out.node("Neg", bound))
@@ -84,7 +90,7 @@ def reduce(out: Out, op: ops.Reduce, x: Value) -> Ref:
         return _reduce(out, op, x)
     if _source_dtype(x).is_float:
         return _float_extremum(out, op, x)
-    if x.dtype is DType.BOOL:  # the boolean kernel fails on empty tensors
+    if x.dtype is DType.BOOL and not dims.is_nonnegative(x.shape.size - 1):  # its kernel fails on an empty tensor
         return out.cast(_reduce(out, op, out.cast(x, DType.U8)), DType.BOOL)
     if x.dtype in (DType.I16, DType.U16, DType.U32):  # computed in a wider type, whose identity differs
         bound = out.const(x.dtype.lowest if op.kind == "max" else x.dtype.highest, DType.I64)

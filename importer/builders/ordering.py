@@ -19,9 +19,10 @@ def _top_k(node: TFNode, x: Value, k: fn.Size, axis: int = -1, *, largest: bool 
     return [values, fn.cast(positions, node.attr("index_type", DType.I32))]
 
 
+@registry.lowering("TopK", limits=_NAN_ORDER)
 @registry.lowering("TopKV2", ranks=(None, 0), limits=_NAN_ORDER)
-def top_k(g: Graph, node: TFNode, x: Value, k: Value) -> Results:
-    return _top_k(node, x, k)
+def top_k(g: Graph, node: TFNode, x: Value, k: Value | None = None) -> Results:
+    return _top_k(node, x, node.attr("k") if k is None else k)
 
 
 @registry.lowering("ApproxTopK", limits="exact, as in TensorFlow on a CPU; aggregate_to_topk only")

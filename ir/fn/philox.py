@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from tfport.ir.dtype import DType
 from tfport.ir.fn.math import cos, log, maximum, reduce, sin, sqrt
-from tfport.ir.fn.shapes import arange, cast, concat, flatten, gather, reshape, slice_axis, split, stack
+from tfport.ir.fn.shapes import arange, cast, concat, flatten, gather, reshape, slice_axis, split, stack, unstack
 from tfport.ir.node import Value
 from tfport.ir.ops.random import UNIFORM_STEPS
 
 _WORD = 1 << 32
 _ROUNDS = 10
-_MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
-_KEY_INCREMENTS = 0x9E3779B9, 0xBB67AE85
+_MULTIPLIERS = [0xD2511F53], [0xCD9E8D57]
+_KEY_INCREMENTS = [0x9E3779B9], [0xBB67AE85]
 _SEED_KEY = 0x02461E29_3EC8F720  # the key under which a seed is scrambled
 
 
@@ -33,11 +35,13 @@ def _joined(low: Value, high: Value) -> Value:
 
 
 def _block(key: Value, counter_low: Value, counter_high: Value) -> list[Value]:
-    (a, b), (c, d), keys = _words(counter_low), _words(counter_high), _words(key)
-    for _ in range(_ROUNDS):
-        (low_a, high_a), (low_c, high_c) = _words(a * _MULTIPLIERS[0]), _words(c * _MULTIPLIERS[1])
-        a, b, c, d = high_c ^ b ^ keys[0], low_c, high_a ^ d ^ keys[1], low_a
-        keys = [_low(word + increment) for word, increment in zip(keys, _KEY_INCREMENTS, strict=True)]
+    """The four words for each counter; the halves of the counters are vectors. Two words are treated at once."""
+    even, odd = _words(stack([counter_low, counter_high]))
+    increments = np.arange(_ROUNDS)[:, None, None] * _KEY_INCREMENTS
+    for round_key in unstack(_low(stack(_words(reshape(key, [1]))) + increments), _ROUNDS):
+        low, high = _words(gather(even * _MULTIPLIERS, [1, 0]))
+        even, odd = high ^ odd ^ round_key, low
+    (a, c), (b, d) = unstack(even, 2), unstack(odd, 2)
     return [a, b, c, d]
 
 

@@ -27,6 +27,12 @@ def of_unknown_rank(x, shape):
     return [(tf.reshape(result, [-1]), tf.shape(result)) for result in results]
 
 
+def first_top_k(node):
+    if node.op == "TopKV2":
+        node.op, node.attr["k"].i = "TopK", 2
+        del node.input[1]
+
+
 def buckets(x):
     return [each("Bucketize", x, boundaries=edges) for edges in ([], [0, 2, 2, 2**24 + 4], list(range(-40, 40)))]
 
@@ -41,6 +47,8 @@ CASES = [
     Case(REDUCTIONS, over(REDUCTIONS, []), id="scalar", x=f64()),
     Case(REDUCTIONS, over(REDUCTIONS, 0), id="half", x=f16("z", 2, low=0.5, high=2)),
     Case("Max Min Sum", over("Max Min Sum", 0, 1, [0, 1]), id="nan", x=Given(WITH_NAN)),
+    Case("Max Min", lambda x: [each("Max Min", f(x), 1) for f in (tf.nn.relu, tf.nn.softmax, tf.nn.log_softmax)],
+         id="nan_after_activation", x=Given(WITH_NAN)),
     Case("Max Min", over("Max Min", 1), id="infinities", x=TIES),
     *(
         Case("Sum Prod Mean Max Min", over("Sum Prod Mean Max Min", 0, 1), id=dtype, x=extremes(dtype, "z", 9))
@@ -49,6 +57,7 @@ CASES = [
     Case("Sum Prod", lambda x: [tf.reduce_sum(tf.cast(x > 0, tf.int32)), tf.reduce_prod(tf.shape(x))], id="counts",
          x=f32("n", "k")),
     Case("EuclideanNorm", over("EuclideanNorm", 1), id="int32", x=i32("n", 4)),
+    Case("Any All", over("Any All", 0, 1), id="never_empty", x=bools(3, 2)),
     Case("Any All", over("Any All", 0, 1, [], [0, 1]), x=bools("z", 2)),
     Case(REDUCTIONS, lambda x, axes: [each(REDUCTIONS, x, axes, keep_dims=keep) for keep in (False, True)],
          id="fed_axes", x=f32("n", 3, 4), axes=Given([0, -1], [1, 0], np.int32)),
@@ -86,6 +95,7 @@ CASES = [
         Case("TopKV2", lambda x: tf.math.top_k(x, 3), id=dtype, x=extremes(dtype, "z", 9))
         for dtype in ("int8", "uint32", "int64", "uint64")
     ),
+    Case("TopK", lambda x: tf.math.top_k(x, 2), x=TIES, edit=first_top_k),
     Case("ApproxTopK", lambda x: tf.math.approx_max_k(x, 2), x=f32(3, 6)),
     Case("NthElement", lambda x, n: [each("NthElement", x, n, reverse=reverse) for reverse in (False, True)],
          x=f32("n", 5), n=Given(1, 4, np.int32)),
