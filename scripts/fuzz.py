@@ -15,7 +15,7 @@ import signal
 import tempfile
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ def fields_of(message: Any) -> Iterator[tuple[Any, Any]]:
     """Every field that is set, at any depth, with the message that holds it."""
     for field, value in message.ListFields():
         yield message, field
-        items = value.values() if hasattr(value, "values") else value if field.is_repeated else [value]
+        items = value.values() if isinstance(value, MutableMapping) else value if field.is_repeated else [value]
         for item in items if field.message_type else ():
             if hasattr(item, "ListFields"):
                 yield from fields_of(item)
@@ -74,7 +74,7 @@ def mutate_message(rng: random.Random, message: Any) -> None:
     value = getattr(holder, field.name)
     if rng.random() < 0.15 or (field.message_type and not field.is_repeated):
         holder.ClearField(field.name)
-    elif hasattr(value, "values"):
+    elif isinstance(value, MutableMapping):
         del value[rng.choice(sorted(value))]
     elif field.is_repeated and (field.message_type or rng.random() < 0.3):
         value.pop(rng.randrange(len(value))) if rng.random() < 0.5 else value.append(rng.choice(value))
