@@ -48,6 +48,8 @@ def complete(model: SourceModel, meta_graph: Any, folder: Path, signature_def: s
         if key not in (_INIT_OP, _TRAIN_OP)
     }
     _choose_signature(model, signature_def)
+    for endpoint in (*(model.signature.inputs or ()), *(model.signature.outputs or ())):
+        model.graph.node(endpoint.tensor.node, f"the signature's {endpoint.name!r}")
     for asset in _assets(meta_graph):
         name = TensorName.parse(asset.tensor_info.name).node
         attrs = {"value": Tensor(asset.filename, DType.STRING), "dtype": DType.STRING}

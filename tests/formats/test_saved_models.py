@@ -82,6 +82,13 @@ def test_wrong_parts_and_flags(affine, tmp_path):
         tfport.convert(shutil.copy(affine / "saved_model.pb", tmp_path))
 
 
+def test_a_signature_that_names_a_missing_tensor(affine, tmp_path):
+    with edited(folder := shutil.copytree(affine, tmp_path / "m")) as proto:
+        proto.meta_graphs[0].signature_def["serving_default"].inputs["x"].name = "gone:0"
+    with pytest.raises(tfport.InvalidModelError, match="the signature's 'x' needs 'gone'"):
+        tfport.convert(folder)
+
+
 def test_a_damaged_shard_is_reported_once(affine, tmp_path):
     (shard,) = shutil.copytree(affine, tmp_path / "m").glob("variables/*.data-*")
     shard.write_bytes(bytes(shard.stat().st_size))
