@@ -60,7 +60,9 @@ def fields_of(message: Any) -> Iterator[tuple[Any, Any]]:
     """Every field that is set, at any depth, with the message that holds it."""
     for field, value in message.ListFields():
         yield message, field
-        items = value.values() if isinstance(value, MutableMapping) else value if field.is_repeated else [value]
+        items = value if field.is_repeated else [value]
+        if isinstance(value, MutableMapping):  # whose own order differs from run to run
+            items = [value[key] for key in sorted(value)]
         for item in items if field.message_type else ():
             if hasattr(item, "ListFields"):
                 yield from fields_of(item)

@@ -82,8 +82,9 @@ def test_assigned_variables_stay_state():
 
     @tf.function(input_signature=[tf.TensorSpec([2])], autograph=False)
     def remember(x):
+        before = total.read_value()
         total.assign(x)
-        return -x
+        return before
 
     with pytest.raises(tfport.UnsupportedError, match=r"'total'.*--expose-state"):
         tfport.convert(remember)
