@@ -24,7 +24,7 @@ def operators(function, **options):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: tf.bitcast(x, tf.int32), "--opset 26"),
+        (lambda x: tf.bitcast(tf.complex(x, x), tf.int64), "cannot be read"),
         (lambda x: tf.linalg.inv(tf.complex(x, x)), "complex matrices"),
         (lambda x: RAW.MatrixSolveLs(matrix=x, rhs=x, l2_regularizer=0, fast=False), "fast=False"),
         (lambda x: tf.math.approx_max_k(x, 1, aggregate_to_topk=False), "aggregate_to_topk"),

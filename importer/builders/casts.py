@@ -33,7 +33,7 @@ def _truncated(x: Value, to: DType) -> Value:
     return fn.cast(fn.where(abs(wide) < 2.0**exponent, inward, wide), to)
 
 
-@registry.lowering("Bitcast", limits="real types; to or from floats from opset 26")
+@registry.lowering("Bitcast", limits="real types; below opset 26, NaN loses its sign and payload")
 def bitcast(g: Graph, node: TFNode, x: Value) -> Results:
     """The parts of a wider element lie along the last axis, least significant first."""
     source, to = x.dtype, node.attr("type")

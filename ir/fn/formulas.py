@@ -13,7 +13,7 @@ import numpy as np
 
 from tfport.ir.dtype import Array
 from tfport.ir.errors import InvalidModelError
-from tfport.ir.fn import control, shapes
+from tfport.ir.fn import bits, control, shapes
 from tfport.ir.fn.approximation import at_least_float32, fitted
 from tfport.ir.fn.math import (
     apply,
@@ -147,6 +147,7 @@ FORMULAS: dict[type[Op], Callable[..., Value]] = {
     ops.Asinh: _asinh,
     ops.Atan: _atan,
     ops.Atanh: lambda x: _log1p(abs(x) * 2 / (1 - abs(x))) * sign(x) * 0.5,
+    ops.Bitcast: bits.bitcast,
     ops.Cosh: _cosh,
     ops.Elu: _elu,
     ops.Erf: _erf,

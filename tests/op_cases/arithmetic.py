@@ -131,7 +131,7 @@ CASES = [
     Case("Bitcast", lambda x: [tf.bitcast(x, dtype) for dtype in ("uint32", "int8", "uint16", "int64", "int32")],
          x=extremes("int32", "n", 2)),
     Case("Bitcast", lambda x: [tf.bitcast(x, "int64"), tf.bitcast(tf.bitcast(x, "uint8"), "double")], id="floats",
-         x=f64("n"), since=26),
+         x=f64("n")),
     *(
         binary("BitwiseAnd BitwiseOr BitwiseXor", dtype, extremes(dtype, "n", 9), extremes(dtype, 9), since=18)
         for dtype in ("int8", "int32", "uint64")
