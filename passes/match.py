@@ -61,6 +61,20 @@ def same_shape(a: Value, b: Value) -> bool:
     return a.shape.is_ranked and a.shape == b.shape
 
 
+def without_bias(value: Value) -> tuple[Value, Value] | None:
+    """x and a constant row, if `value` is their sum and has no other use."""
+    if total := producer(value, ops.Add, only_use=True):
+        for x, bias in either_order(total):
+            if (
+                bias.is_const
+                and same_shape(x, value)
+                and bias.rank
+                and bias.shape.size == bias.shape[-1] == x.shape[-1]
+            ):
+                return x, bias
+    return None
+
+
 def integers(value: Value) -> list[int] | None:
     """The elements of a constant that holds sizes or indices, flattened."""
     return None if (const := value.const) is None else [int(item) for item in const.flat]

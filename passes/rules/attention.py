@@ -6,7 +6,7 @@ import math
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
 from tfport.passes.algebra import affine_forms
-from tfport.passes.match import either_order, producer, same_shape, uniform
+from tfport.passes.match import either_order, producer, same_shape, uniform, without_bias
 from tfport.passes.rule import Replacement, Stage, rule
 
 _ABSORBING = -1e30  # adding a score to a number this low leaves it as it is
@@ -85,6 +85,32 @@ def mask_without_select(g: Graph, node: Node) -> Replacement:
     return None
 
 
+@rule(ops.Softmax, knob="FuseAttention", stage=Stage.FUSE)
+def drop_softmax_shift(g: Graph, node: Node) -> Replacement:
+    """Hugging Face adds 1e-9 to all scores, which softmax ignores. A large shift would round them, and stays."""
+    if total := producer(node.inputs[0], ops.Add):
+        for x, shift in either_order(total):
+            if (number := uniform(shift)) is not None and abs(number) <= 1 and same_shape(x, total.output):
+                return g.emit(node.op, x)
+    return None
+
+
+def _is_shared_by_heads(mask: Value) -> bool:
+    return mask.shape.is_ranked and (mask.rank < 3 or mask.shape[-3] == 1)
+
+
+@rule(ops.Softmax, knob="FuseAttention", stage=Stage.LOWER)
+def join_masks(g: Graph, node: Node) -> Replacement:
+    """(scores + a) + b = scores + (a + b), which passes over the scores once."""
+    outer = producer(node.inputs[0], ops.Add, only_use=True)
+    if outer is None or (inner := producer(outer.inputs[0], ops.Add, ops.Sub, only_use=True)) is None:
+        return None
+    (scores, first), second = inner.inputs, outer.inputs[1]
+    if not scores.shape.is_ranked or _is_shared_by_heads(scores) or not all(map(_is_shared_by_heads, (first, second))):
+        return None
+    return g.emit(node.op, scores + g.emit(inner.op, second, first))
+
+
 def _positions_first(x: Value, perm: tuple[int, ...]) -> tuple[Value, float] | None:
     """The [batch, position, head, depth] tensor of which `x` is a multiple, transposed by `perm`."""
     transpose = producer(x, ops.Transpose)
@@ -120,20 +146,11 @@ def fuse_attention(g: Graph, node: Node) -> Replacement:
     return g.emit(ops.Attention(scale), query, key.producer.inputs[0], value, *mask)
 
 
-def _without_bias(value: Value) -> tuple[Value, Value] | None:
-    """x and a constant vector, if `value` is their sum and has no other use."""
-    if total := producer(value, ops.Add, only_use=True):
-        for x, bias in either_order(total):
-            if bias.is_const and same_shape(x, value) and bias.shape.dims == value.shape[-1:]:
-                return x, bias
-    return None
-
-
 @rule(ops.Attention, knob="FuseAttention", stage=Stage.LOWER)
 def drop_key_bias(g: Graph, node: Node) -> Replacement:
     """It adds one number to a whole row of scores, which softmax ignores."""
     query, key, *others = node.inputs
-    return None if (found := _without_bias(key)) is None else g.emit(node.op, query, found[0], *others)
+    return None if (found := without_bias(key)) is None else g.emit(node.op, query, found[0], *others)
 
 
 @rule(ops.Add, knob="FuseAttention", stage=Stage.FUSE)
@@ -146,7 +163,7 @@ def move_value_bias(g: Graph, node: Node) -> Replacement:
         (query, key, value, *mask), weights = attention.inputs, projection.inputs[1]
         rows, keys = (x.shape[attention.op.position_axis] for x in (query, key))
         has_keys = keys == rows or dims.is_nonnegative(keys - 1)
-        if has_keys and weights.is_const and weights.rank == 2 and (found := _without_bias(value)):
-            moved = fn.flatten(fn.matmul(fn.unsqueeze(found[1], 0), weights))
+        if has_keys and weights.is_const and weights.rank == 2 and (found := without_bias(value)):
+            moved = fn.flatten(fn.matmul(fn.reshape(found[1], [1, -1]), weights))
             return fn.matmul(g.emit(attention.op, query, key, found[0], *mask), weights) + (moved + bias)
     return None

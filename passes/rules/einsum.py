@@ -9,11 +9,12 @@ from operator import mul
 from typing import NamedTuple
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
-from tfport.passes.match import either_order, producer, same_shape
+from tfport.passes.match import either_order, producer, same_shape, without_bias
 from tfport.passes.reshaping import reshaped
 from tfport.passes.rule import Replacement, Stage, rule
 
 _UNKNOWN_SIZE = 32  # stands for a dynamic size in costs
+_MAX_SIZE_STEPS = 6  # from a ShapeOf to the target of a Reshape
 
 
 class _Operand(NamedTuple):
@@ -125,22 +126,37 @@ def swap_factors(g: Graph, node: Node) -> Replacement:
     return fn.matmul(*(g.emit(node.op, x) for x in reversed(matmul.inputs)))
 
 
+def _views(x: Value, sizes: Sequence[Value]) -> Iterator[Value]:
+    """`x`, and the reshapes of it that `sizes` are read from. Merging reshapes hides these from their other users."""
+    yield x
+    for _ in range(_MAX_SIZE_STEPS):
+        nodes = dict.fromkeys(value.producer for value in sizes)
+        for node in nodes:
+            view = producer(node.inputs[0], ops.Reshape) if isinstance(node.op, ops.ShapeOf) else None
+            if view is not None and view.inputs[0] is x:
+                yield view.output
+        sizes = [value for node in nodes if not isinstance(node.op, ops.ShapeOf) for value in node.inputs]
+
+
 @rule(ops.Reshape, ops.Unsqueeze, knob="EinsumToMatMul", stage=Stage.FUSE)
 def multiply_without_flattening(g: Graph, node: Node) -> Replacement:
     """Tensordot flattens rows, multiplies and restores them. MatMul takes the rows as they are."""
-    matmul, shape = producer(node.inputs[0], ops.MatMul, only_use=True), node.output.shape
+    product, *bias = without_bias(node.inputs[0]) or node.inputs[:1]
+    matmul, shape = producer(product, ops.MatMul, only_use=True), node.output.shape
     if matmul is None or not shape.is_ranked or not shape.rank > 2:
         return None
     flat, weights = matmul.inputs
     if (flatten := producer(flat, ops.Reshape, ops.Squeeze)) is None or not matmul.output.shape.is_ranked:
         return None
-    if matmul.output.rank != 2 or not (x := flatten.inputs[0]).shape.is_ranked:
+    if matmul.output.rank != 2:
         return None
-    for rank in range(shape.rank, 2, -1):  # the last axes of the result may split the columns
-        rows, columns = shape[: rank - 1], dims.product(shape[rank - 1 :])
-        if columns == weights.shape[1] and x.shape[: rank - 1] == rows and dims.product(rows) == flat.shape[0]:
-            unflattened = reshaped(x, [*rows, flat.shape[1]])
-            return None if unflattened is None else reshaped(fn.matmul(unflattened, weights), shape.dims)
+    for x in _views(flatten.inputs[0], node.inputs[1:]):
+        for rank in range(shape.rank, 2, -1) if x.shape.is_ranked else ():  # the last axes may split the columns
+            rows, columns = shape[: rank - 1], dims.product(shape[rank - 1 :])
+            if columns == weights.shape[1] and x.shape[: rank - 1] == rows and dims.product(rows) == flat.shape[0]:
+                if (unflattened := reshaped(x, [*rows, flat.shape[1]])) is None:
+                    return None
+                return reshaped(sum(map(fn.flatten, bias), fn.matmul(unflattened, weights)), shape.dims)
     return None
 
 

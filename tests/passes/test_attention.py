@@ -80,6 +80,41 @@ def test_rows_that_are_regrouped_keep_their_reshapes():
     assert_graph(optimized(text), text)
 
 
+def test_bias_of_flattened_rows_comes_along():
+    def layer(g, x):
+        flat = fn.matmul(fn.reshape(x, [-1, 8]), weights(g, 8, 5)) + weights(g, 1, 5)
+        return fn.reshape(flat, [*fn.sizes(x)[:2], 5])
+
+    assert mnemonics(optimized(graph_of(layer, TOKENS))) == ["MatMul", "Add"]
+
+
+def test_tensordot_of_a_reshape_that_is_measured():
+    def layer(g, x):
+        view = fn.reshape(x, [g.pull("rows", ir.DType.I64, []) * 0 + 2, -1, 8])
+        flat = fn.matmul(fn.reshape(view, [-1, 8]), weights(g, 8, 5))
+        return fn.reshape(flat, [*fn.sizes(view)[:2], 5])
+
+    assert mnemonics(optimized(graph_of(layer, TOKENS), sizes=(2, 4)))[-2:] == ["Reshape", "MatMul"]
+
+
+@pytest.mark.parametrize(("shift", "left"), [(1e-9, []), (1e6, ["Add"])])
+def test_softmax_ignores_a_small_shift(shift, left):
+    assert mnemonics(optimized(graph_of(lambda g, x: fn.softmax(x + shift), TOKENS))) == [*left, "Softmax"]
+
+
+@pytest.mark.parametrize(("heads", "reader"), [(1, "Add"), (2, "Sub")])
+def test_masks_are_joined_if_all_heads_share_them(heads, reader):
+    graph = optimized(f"""
+        %scores = Pull name="scores" : f32[n,2,t,t]
+        %causal = Pull : f32[1,{heads},t,t]
+        %padding = Pull : f32[n,1,1,t]
+        %once = Sub %scores %causal
+        %twice = Add %once %padding
+        %y = Softmax %twice axis=3
+        Push %y""")
+    assert [user.op.mnemonic for user in graph.inputs["scores"].users] == [reader]
+
+
 def attention(g, x, masked=lambda scores, visible: scores, weighed=fn.softmax, memory=None):
     sources = x, *[x if memory is None else memory] * 2
     q, k, v = (

@@ -214,7 +214,7 @@ def _free_chain(node: Node) -> tuple[Value, Affine, int] | None:
     if not has_room(node.output.dtype) or _is_continued(node):
         return None
     source, chain = _chain_to(node)
-    if len(chain) < 2 or source.rank < 2 or (total := _combined(chain)) is None:
+    if len(chain) < 2 or not source.shape.is_ranked or source.rank < 2 or (total := _combined(chain)) is None:
         return None
     if total.axis is None and any(step is not None and step.affine.shifts for _, step in chain):
         return None  # scalar shifts are how formulas split a constant into its high and low digits
