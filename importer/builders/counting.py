@@ -21,8 +21,8 @@ def _dense_rows(node: TFNode, values: Value) -> _Rows:
 
 
 def _sparse_rows(node: TFNode, indices: Value, values: Value, shape: Value) -> _Rows:
-    count, *rest = fn.elements(shape)
-    return (fn.gather(indices, 0, 1), count) if rest else None
+    sizes = fn.elements(shape)
+    return (fn.gather(indices, 0, 1), sizes[0]) if len(sizes) > 1 else None
 
 
 def _ragged_rows(node: TFNode, splits: Value, values: Value) -> _Rows:

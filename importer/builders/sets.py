@@ -42,8 +42,7 @@ class _Sets:
     def __init__(self, node: TFNode, *operands: Value) -> None:
         if len(operands) == 1:
             (dense,) = operands
-            *self.shape, width = fn.sizes(dense)
-            self.values = fn.flatten(dense)
+            self.shape, self.values, width = fn.sizes(dense)[:-1], fn.flatten(dense), fn.dim(dense, -1)
             self.groups = fn.row_numbers(self.values) / fn.maximum(dense.graph.as_value(width, DType.I64), 1)
         else:
             sparse = Sparse(node, *operands)

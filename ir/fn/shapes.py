@@ -106,6 +106,8 @@ def flatten(x: Value) -> Value:
 
 def merge_axes(x: Value, start: int, stop: int) -> Value:
     """The axes from `start` up to `stop` as one, which has size 1 if there are none."""
+    if x.shape.is_ranked and x.rank < stop:
+        raise InvalidModelError(f"an operand has shape {x.shape}; expected rank {stop} or more")
     if stop - start <= 1:
         return x if stop > start else unsqueeze(x, start)
     old = sizes(x)

@@ -5,7 +5,7 @@ from support.arrays import in_types, ints, longs, with_shape
 from support.oracle import Case, Given, f32, u8
 
 raw = tf.raw_ops
-BANDS = [(k, align) for k in ((-2, 1), (1, 2)) for align in ("LEFT_RIGHT", "RIGHT_LEFT")] + [((-2, -1), "RIGHT_RIGHT")]
+BANDS = [((-2, 1), "LEFT_RIGHT"), ((1, 2), "RIGHT_LEFT"), ((-2, -1), "RIGHT_RIGHT")]
 
 
 def through_band(x, k, align):

@@ -67,5 +67,11 @@ CASES = [
          lengths=longs([], [2])),
     Case("RaggedTensorToVariant RaggedTensorFromVariant", round_trips, x=tensor(np.int64, 6, 2, low=-2**63, high=2**63),
          **ROWS, since=14),
+    Case("RaggedTensorToVariant", lambda x, lengths: [tf.map_fn(lambda row: row[::2] * 2,
+         rows := by_splits(x, lengths)),
+         tf.map_fn(tf.reduce_sum, rows, fn_output_signature=tf.float32)], id="map_fn", x=f32("z"),
+         lengths=longs([], [0, 2, 0]), since=14),
+    Case("RaggedTensorToVariant", lambda x, inner, outer: tf.map_fn(lambda row: row + 1, by_splits(x, inner, outer)),
+         id="nested_map_fn", x=i32(6), **ROWS, since=14),
     Case("RaggedFillEmptyRows", filled, x=f32(4), rows=longs([0, 0, 2, 2], [1, 3, 3, 3]), count=longs(4, 6)),
 ]  # fmt: skip

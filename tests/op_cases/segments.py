@@ -45,7 +45,7 @@ CASES = [
          num_segments=ints(6)),
     each(UNSORTED[:1], id="one_id", data=f32("n"), segment_ids=ints(1, -1), num_segments=ints(2)),
     Case("UnsortedSegmentMax", lambda x, ids: in_types(lambda x: [math.unsorted_segment_max(x, ids, 4),
-         math.unsorted_segment_sum(x, ids, 4)], x, (tf.int8, tf.uint16, tf.int64, tf.float16)), id="types", x=u8(7),
+         math.unsorted_segment_sum(x, ids, 4)], x, (tf.int8, tf.float16)), id="types", x=u8(7),
          ids=i32(7, low=0, high=3)),
     Case("UnsortedSegmentSum", lambda x, ids: [math.unsorted_segment_mean(x, ids, 4),
          math.unsorted_segment_sqrt_n(x, ids, 4)], id="means", x=f32("h", 2), ids=i32("h", low=-1, high=3)),

@@ -20,7 +20,7 @@ def compiled(function):
 
 
 CASES = [
-    Case("StridedSlice Slice ReverseV2 Roll", lambda x: in_types(sliced, x, (tf.bool, tf.int8, tf.int64, tf.float16)),
+    Case("StridedSlice Slice ReverseV2 Roll", lambda x: in_types(sliced, x),
          id="types", x=u8("n", 3)),
     Case("StridedSlice", sliced, id="strings", x=words("n", 3)),
     Case("StridedSlice", lambda x: [with_shape(y) for y in (x[-3::-1], x[-9:-20:-1], x[:2**31 - 1:-1], x[9::-2],

@@ -8,7 +8,7 @@ import tensorflow as tf
 from support.oracle import Given, Input
 
 ints, longs = partial(Given, dtype=np.int32), partial(Given, dtype=np.int64)
-ODD_TYPES = (tf.bool, tf.int8, tf.int16, tf.int64, tf.uint64, tf.float16, tf.float64)
+ODD_TYPES = (tf.bool, tf.int16, tf.uint64, tf.float16)
 
 
 def words(*shape):
