@@ -84,11 +84,11 @@ def test_assigned_variables_stay_state():
     def remember(x):
         before = total.read_value()
         total.assign(x)
-        return before
+        return {"before": before}
 
     with pytest.raises(tfport.UnsupportedError, match=r"'total'.*--expose-state"):
         tfport.convert(remember)
-    assert converted(remember, expose_state=True)[1:] == (["x", "total:in"], ["Identity:0", "total:out"])
+    assert converted(remember, expose_state=True)[1:] == (["x", "total:in"], ["before", "total:out"])
 
 
 @pytest.mark.parametrize("kind", ["static", "mutable", "vectors"])
