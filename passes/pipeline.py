@@ -18,7 +18,7 @@ Explain = Callable[[str], None]
 
 def rewrite(graph: Graph, stage: Stage, knobs: Knobs, explain: Explain | None = None) -> Graph:
     """Apply the rules of a stage whose knobs are on, in place."""
-    rules = [rule for rule in RULES if stage & rule.stage and (rule.knob is None or knobs[rule.knob])]
+    rules = [rule for rule in RULES if stage & rule.stage and (rule.knob is None or knobs.get(rule.knob, True))]
     rewriter = Rewriter(graph, rules)
     rewriter.run()
     for node, reason in rewriter.notes.items():
