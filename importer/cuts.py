@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 
 from tfport.importer.function import Function
 from tfport.importer.signature import ModelSignature
-from tfport.importer.tf1.extraction import role
+from tfport.importer.tf1.extraction import inside_control_flow
 from tfport.importer.tf_node import TensorName, TFNode
+from tfport.ir import DType
 
 _MAX_TENSORS = 8  # a longer list helps nobody
 
@@ -70,17 +71,9 @@ class CutFinder:
 
     def _can_cut(self, tensor: TensorName) -> bool:
         """Not at a handle, a list or a complex number, nor inside TF1 control flow."""
-        node = self.graph.nodes[tensor.node]
-        dtype = node.output_dtype(tensor.port)
-        if dtype is not None and (dtype.is_complex or str(dtype) in ("resource", "variant")):
-            return False
-
-        def open_sources(name: str) -> list[str]:
-            is_closed = name not in self.nodes or role(self.nodes[name]) in ("Exit", "Merge")
-            return [] if is_closed else [x.node for x in self._sources(name)]
-
-        behind = _closure([tensor.node], open_sources)
-        return not any(name in self.nodes and role(self.nodes[name]) in ("Enter", "Switch") for name in behind)
+        dtype = self.graph.nodes[tensor.node].output_dtype(tensor.port)
+        is_plain = dtype is None or not (dtype.is_complex or dtype in (DType.RESOURCE, DType.VARIANT))
+        return is_plain and not inside_control_flow(self.graph, [tensor.node], self.inputs)
 
 
 def _closure(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:

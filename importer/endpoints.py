@@ -8,6 +8,7 @@ from tfport.importer.function import Function
 from tfport.importer.pipelines import DELIVERIES
 from tfport.importer.signature import Endpoint, ModelSignature, parse_tensor_list
 from tfport.importer.source import SourceModel
+from tfport.importer.tf1.extraction import inside_control_flow
 from tfport.importer.tf_node import TensorName, TFNode
 from tfport.ir import DType, InvalidModelError, UsageError
 from tfport.ir.errors import did_you_mean, warn
@@ -102,7 +103,8 @@ def _terminal_tensors(model: SourceModel) -> list[Endpoint]:
     graph = model.graph
     used = {name for node in graph.nodes.values() for name in (*node.controls, *(t.node for t in node.inputs))}
     nodes = [node for name, node in sorted(graph.nodes.items()) if name not in used and _gives_result(graph, node)]
-    nodes = [node for node in nodes if node.inputs] or nodes
+    inside = inside_control_flow(graph, (node.name for node in nodes))
+    nodes = [node for node in nodes if node.inputs and node.name not in inside] or nodes
     if not nodes:
         raise InvalidModelError(f"{model.name} has no terminal node that could be its output; name one with --outputs")
     tensors = [TensorName(node.name, port) for node in nodes for port in range(_result_count(node))]

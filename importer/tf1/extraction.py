@@ -11,6 +11,8 @@ from tfport.importer.updates import GraphUpdate, UpdateQueue
 Nodes = dict[str, TFNode]
 Fed = Collection[TensorName]
 
+_DEPTH_CHANGES = {"Enter": 1, "Exit": -1, "Switch": 1, "Merge": -1}  # a loop's own Switch and Merge make none
+
 
 def role(node: TFNode) -> str:
     """The op, without the difference between a reference and a value."""
@@ -76,3 +78,16 @@ class Extraction:
 
     def _rename(self, names: Iterable[TensorName]) -> list[TensorName]:
         return [self._renamed.get(name, name) for name in names]
+
+
+def inside_control_flow(graph: Function, names: Iterable[str], fed: Fed = ()) -> set[str]:
+    """Those of the nodes `names` whose outputs live in a TF1 loop or branch."""
+    if not any(role(node) in ("Enter", "Switch") for node in graph.nodes.values()):
+        return set()
+    depths: dict[str, int] = {}
+    for node in in_order(graph.reach((), names := list(names), fed, controls=True), fed):
+        deepest = max((depths.get(source.node, 0) for source in sources(node, fed)), default=0)
+        roles = {role(graph.nodes[source.node]) for source in node.inputs if source not in fed}
+        is_loops_own = not roles.isdisjoint(("LoopCond", "NextIteration"))
+        depths[node.name] = deepest + (0 if is_loops_own else _DEPTH_CHANGES.get(role(node), 0))
+    return {name for name in names if depths[name] > 0}

@@ -213,3 +213,13 @@ def test_an_input_takes_the_only_rank_that_works():
     stacked = node("rows", "Pack", "x", "x", N="i: 2")
     model = graph_def(placeholder("x", None), stacked, const("w", [3, 2], [1]), node("y", "MatMul", "rows", "w"))
     assert tfport.convert(model).inputs == {"x:0": "float32[x_dim0]"}
+
+
+def test_loose_ends_inside_a_branch_are_no_outputs():
+    switch = placeholder("p", [], "BOOL"), node("switch", "Switch", "x", "p"), node("pivot", "Identity", "switch:1")
+    model = graph_def(
+        X, *switch, node("minus", "Neg", "switch:0"), node("m", "Merge", "minus", "switch:1"), node("y", "Abs", "m")
+    )
+    assert list(tfport.convert(model).outputs) == ["y:0"]
+    with pytest.raises(tfport.RefusedError, match="needed outside its branch"):
+        tfport.convert(model, outputs="minus")
