@@ -10,6 +10,7 @@ from tfport.ir.fn import text
 from tfport.ir.node import Value
 
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_MURMUR = 0xC6A4A7935BD1E995
 _BLOCK = 64
 
 
@@ -59,7 +60,7 @@ def _fold(
 
 def murmur(x: Value) -> Value:
     """MurmurHash64A with TensorFlow's seed, of each element in order."""
-    strings, factor = _Strings(x), 0xC6A4A7935BD1E995
+    strings, factor = _Strings(x), _MURMUR
     (state,) = strings.fold_words(
         lambda word, state: [(state ^ _mix(word * factor) * factor) * factor], [strings.sizes * factor ^ 0xDECAFCAFFE]
     )
@@ -108,6 +109,11 @@ def fingerprint(x: Value) -> Value:
     for least, candidate in from_length.items():
         result = fn.where(strings.lengths >= least, candidate, result)
     return result
+
+
+def join_fingerprints(first: Value, second: Value) -> Value:
+    """TensorFlow's FingerprintCat64."""
+    return _mix(_mix((first ^ _MURMUR ^ _mix(second * _MURMUR) * _MURMUR) * _MURMUR) * _MURMUR)
 
 
 def _of_long(strings: _Strings) -> Value:
