@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tfport.importer.builder import Results, registry
 from tfport.importer.tf_node import TFNode
-from tfport.ir import DType, Graph, Value, fn, ops
+from tfport.ir import DType, Graph, Value, fn
 from tfport.ir.fn import hashes, text
 
 
@@ -35,10 +35,6 @@ def _as_number(x: Value) -> Value:
     return hashes.fingerprint(x) if x.dtype is DType.STRING else fn.cast(x, DType.U64)
 
 
-def _as_string(x: Value) -> Value:
-    return x if x.dtype is DType.STRING else x.graph.emit(ops.FormatInteger(), x)
-
-
 @registry.lowering("SparseCross", limits="hashing needs opset 18, and strings opset 20")
 def cross(g: Graph, node: TFNode, *operands: Value) -> Results:
     if not operands:
@@ -51,7 +47,7 @@ def cross(g: Graph, node: TFNode, *operands: Value) -> Results:
     is_hashed, features = node.attr("hashed_output"), list[Value]()
     for values, counts in reversed(columns):  # the last column varies fastest
         count, start = fn.gather(counts, rows), fn.gather(fn.row_splits(counts), rows)
-        features.insert(0, fn.gather((_as_number if is_hashed else _as_string)(values), start + rest % count))
+        features.insert(0, fn.gather(_as_number(values) if is_hashed else values, start + rest % count))
         rest = rest / count
     if is_hashed:
         hashed = reduce(hashes.join_fingerprints, features, g.const(node.attr("hash_key") % 2**64, DType.U64))

@@ -17,7 +17,16 @@ _MAX_UNKNOWN_RANK = 8
 _KINDS = {"Sum": "sum", "Prod": "prod", "Mean": "mean", "Max": "max", "Min": "min", "Any": "max", "All": "min"}
 
 
+def _deciding_part(op: str, x: Value) -> Value | None:
+    """A constant part of a vector that settles All or Any, as `training` does in Keras's RandomCrop."""
+    if op not in ("All", "Any") or not x.made_by(ops.Concat) or not x.shape.is_ranked or x.rank != 1:
+        return None
+    return next((part for part in x.producer.inputs if part.is_const and np.any(part.const == (op == "Any"))), None)
+
+
 def _reduce_known(op: str, x: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    if axes and (part := _deciding_part(op, x)) is not None:
+        x = part
     if op == "EuclideanNorm":
         squares = fn.reduce("sum", conjugate(x) * x, axes, keepdims=keepdims)
         return fn.cast_like(fn.sqrt(fn.cast(squares, DType.F64) if x.dtype.is_integer else squares), x)

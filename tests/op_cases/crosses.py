@@ -7,7 +7,7 @@ IDS = Given([[1, 0, -3], [4, 5, 6], [0, 7, 2**40]], [[0, 0, 0]], dtype="int64")
 
 
 def joined(words, ids):
-    sparse = tf.sparse.from_dense(ids)
+    sparse = tf.sparse.map_values(tf.as_string, tf.sparse.from_dense(ids))
     return tf.raw_ops.SparseCross(
         indices=[sparse.indices], values=[sparse.values], shapes=[sparse.dense_shape], dense_inputs=[words],
         hashed_output=False, num_buckets=0, hash_key=0, out_type=tf.string, internal_type=tf.string,
