@@ -11,6 +11,7 @@ export ORT_DISABLE_TELEMETRY := 1
 .PHONY: demo test test-long lint generate benchmark clean
 
 demo: .venv-demo/installed-$(FILES)
+	mkdir -p build
 	.venv-demo/bin/tfport convert testdata/lenet/lenet.pb -o build/lenet.onnx
 	.venv-demo/bin/python examples/classify_digits.py
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -139,5 +140,6 @@ def _finish(
     conversion = Conversion(job, model)
     if path is None:
         return conversion.to_proto(), None
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     conversion.save(path)
     return onnx.load(path, format="protobuf", load_external_data=False), None

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import onnx
 
+from tfport import __version__
 from tfport.ir import InvalidModelError
 from tfport.job import Job
 from tfport.options import Options
@@ -39,6 +40,7 @@ def write_record(job: Job, proto: onnx.ModelProto) -> None:
         "knobs": {knob.name: False for knob in job.knobs.table if knob.default and not job.knobs[knob.name]},
     }
     text = json.dumps({name: value for name, value in record.items() if value}, sort_keys=True, separators=(",", ":"))
+    proto.producer_version = __version__
     proto.metadata_props.add(key=_KEY, value=text)
 
 

@@ -11,7 +11,7 @@ from tfport.converter.emitters.tables import ML_DOMAIN
 from tfport.converter.out import Out, Shared
 from tfport.converter.serialize import Names, Serializer, describe, fill_tensor
 from tfport.converter.writer import OnnxModel, Weight
-from tfport.ir import DType, Graph, Tensor, TfportError, UnsupportedError, UsageError
+from tfport.ir import DType, Graph, Shape, Tensor, TensorType, TfportError, UnsupportedError, UsageError, Value
 from tfport.ir.errors import warn
 
 MIN_OPSET, DEFAULT_OPSET, MAX_OPSET = 13, 20, 28
@@ -52,24 +52,30 @@ def _emit_main_graph(graph: Graph, main: Out, names: Names) -> None:
     for name, value in (*inputs.items(), *outputs.items()):
         if value.type.is_list or value.dtype in (DType.RESOURCE, DType.VARIANT):
             raise UnsupportedError(f"{name!r} is {value.type}, but a model's inputs and outputs must be tensors")
-        if not value.shape.is_ranked:
-            raise UnsupportedError(
-                f"ONNX needs the rank of {name!r}, which is not known before the model runs; "
-                f"give the inputs fixed shapes, or state the rank as in --outputs '{name}[-1,-1]'"
-            )
-    arguments = [main.add_input(name, value.type) for name, value in inputs.items()]
+    arguments = [main.add_input(name, _declared(name, value)) for name, value in inputs.items()]
     for ref in arguments:
         ref.name = names.unique(ref.hint)
     main.emit_region(graph.body, arguments)
     for push, (name, value) in zip(graph.body.pushes, outputs.items(), strict=True):
         main.source = push
-        if (ref := main.ref(value)).name == name:  # an input that is an output too
-            main.outputs.append((ref, value.type))
+        ref, type = main.ref(value), _declared(name, value, push.op.rank)
+        if ref.name == name:  # an input that is an output too
+            main.outputs.append((ref, type))
             continue
-        ref = main.add_output(ref, value.type)
+        # A declared rank must not reach the value's other users, or a runtime might optimize by it.
+        ref = main.add_output(ref if value.shape.is_ranked else main.identity(ref), type)
         ref.name = names.unique(name)
         if ref.name != name:
             warn(f"an input is named {name!r} too, so the output is named {ref.name!r}; see --rename-outputs")
+
+
+def _declared(name: str, value: Value, rank: int | None = None) -> TensorType:
+    if not value.shape.is_ranked and rank is None:
+        raise UnsupportedError(
+            f"ONNX needs the rank of {name!r}, which is not known before the model runs; "
+            f"give the inputs fixed shapes, or state the rank as in --outputs '{name}[-1,-1]'"
+        )
+    return value.type if value.shape.is_ranked else value.type.with_shape(Shape.of_rank(rank or 0))
 
 
 def _declare_opsets(proto: onnx.ModelProto, shared: Shared, domains: set[str]) -> None:

@@ -46,13 +46,3 @@ def _dtype(node: TFNode, port: int, operands: tuple[Value, ...]) -> DType:
         if isinstance(dtype, DType):
             return dtype
     raise node.unsupported("nothing tells the type of this custom op's output")
-
-
-def custom_op_operand(value: Value) -> Value | None:
-    """The first operand of the custom op that `value` follows, if it has a rank."""
-    seen_custom = False
-    while not value.shape.is_ranked and value.producer.inputs:
-        node = value.producer
-        seen_custom |= isinstance(node.op, ops.TFOp) and node.op.domain is not None
-        value = next((x for x in node.inputs if not x.shape.is_ranked), node.inputs[0])
-    return value if seen_custom and value.shape.is_ranked else None

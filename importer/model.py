@@ -8,10 +8,9 @@ from typing import NamedTuple
 from tfport.importer.blocked import Blocked, obstacles_behind
 from tfport.importer.builder import GraphBuilder, registry
 from tfport.importer.context import GraphBuilderContext, ImportRun, values_of
-from tfport.importer.custom_ops import custom_op_operand
 from tfport.importer.endpoints import PLACEHOLDERS, choose_signature, open_tensors
 from tfport.importer.inputs import input_type, with_named_dims
-from tfport.importer.ranks import find_ranks
+from tfport.importer.ranks import find_ranks, usual_rank
 from tfport.importer.signature import Endpoint, ModelSignature
 from tfport.importer.source import DamagedFileError, SourceModel
 from tfport.importer.state import StateVariable, drop_state
@@ -159,12 +158,14 @@ def _suits_output(value: Value) -> bool:
 
 
 def _push(g: Graph, endpoint: Endpoint, value: Value) -> None:
-    if not value.shape.is_ranked and (stated := endpoint.shape or endpoint.declared_shape) is not None:
-        value.type = value.type.with_shape(Shape.of_rank(stated.rank) if stated.is_ranked else stated)
-    if not value.shape.is_ranked and (like := custom_op_operand(value)) is not None:
-        warn(
-            f"a custom op hides the rank of {endpoint.name!r}, so it is declared as {like.rank}; --outputs can say more"
-        )
-        value.type = value.type.with_shape(Shape.of_rank(like.rank))
+    rank = None
+    if not value.shape.is_ranked and not value.type.is_list:
+        stated = next((x.rank for x in (endpoint.shape, endpoint.declared_shape) if x and x.is_ranked), None)
+        rank = usual_rank(value) if stated is None else stated
+        if stated is None and rank is not None:
+            warn(
+                f"only the run tells the rank of {endpoint.name!r}, but ONNX needs one, so {rank} is declared; "
+                f"the values do not depend on that, and --outputs '{endpoint.name}[-1,-1]' declares another"
+            )
     with g.named(endpoint.tensor.node):
-        g.push(value, endpoint.name)
+        g.insert(ops.Push(endpoint.name, rank), [value])

@@ -47,6 +47,21 @@ def find_ranks(
     return scalars if converts_with(scalars) and not any(converts_with(scalars | {x: 1}) for x in names) else {}
 
 
+def usual_rank(value: Value) -> int | None:
+    """For a value of unknown rank: that of the last ranked tensor before it, less the 1s that a squeeze would drop."""
+    is_squeezed = False
+    while not value.shape.is_ranked:
+        node = value.producer
+        sources = node.regions[0].results[value.index :] if isinstance(node.op, ops.If) else node.inputs
+        if isinstance(node.op, ops.Loop):
+            sources = node.inputs[value.index + 2 :][:1]
+        if not sources:
+            return None
+        is_squeezed = isinstance(node.op, ops.Reshape)
+        value = next((x for x in sources if not x.shape.is_ranked and not node.regions), sources[0])
+    return sum(size != 1 or not is_squeezed for size in value.shape)
+
+
 def _input_with_rank_of(value: Value, rank: int) -> str | None:
     """The input from which `value` is computed element by element, with operands of no greater rank."""
     while value.made_by(ops.Pull) is None:

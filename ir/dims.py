@@ -6,6 +6,7 @@ A symbol stands for one number in one run of the model (or in one trip of the lo
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -241,7 +242,13 @@ def _collect(terms: Iterable[tuple[tuple[Atom, ...], int]]) -> Dim:
     kept = tuple(sorted(term for term in sums.items() if term[1]))
     if not kept or (len(kept) == 1 and not kept[0][0]):
         return kept[0][1] if kept else 0
-    return Expr(kept) if _count_atoms(kept) <= _MAX_ATOMS else fresh(signed=not is_nonnegative(Expr(kept)))
+    return Expr(kept) if _count_atoms(kept) <= _MAX_ATOMS else _abbreviation(kept)
+
+
+@functools.lru_cache(1024)
+def _abbreviation(terms: _Terms) -> Expr:
+    """A symbol for a long expression: the same one each time, so that equal sizes stay provably equal."""
+    return fresh(signed=not is_nonnegative(Expr(terms)))
 
 
 def _count_atoms(terms: _Terms) -> int:

@@ -48,13 +48,14 @@ class _Unsupported(argparse.Action):
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     """A command line that starts with a flag is tf2onnx's, and means `convert`."""
-    if argv and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version"):
+    is_tf2onnx = bool(argv) and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")
+    if is_tf2onnx:
         argv = ["convert", *argv]
     if not argv or argv[0] not in _COMMANDS:
         _top_parser().parse_args(argv)
     command = argv[0]
     parser = _Parser(prog=f"tfport {command}", description=_COMMANDS[command].capitalize() + ".")
-    parser.set_defaults(command=command)
+    parser.set_defaults(command=command, is_tf2onnx=is_tf2onnx)
     if command not in ("ops", "knobs"):
         _add_model_flags(parser)
     _add_own_flags(parser, command)

@@ -6,6 +6,7 @@ import json
 import sys
 import time
 from argparse import Namespace
+from pathlib import Path
 from typing import Any, cast
 
 import tfport
@@ -23,6 +24,8 @@ def convert(args: Namespace) -> int:
     for flag, (_, why) in NEEDLESS.items():
         if getattr(args, flag[2:]):
             say(f"note: {flag} is not needed: {why}", sys.stderr)
+    if args.is_tf2onnx and args.output:
+        Path(args.output).parent.mkdir(parents=True, exist_ok=True)
     with progress_display() as progress:
         source, options = _source(args), _options(args, progress)
         conversion = tfport.convert(source, args.output, external_data=args.external_data, **options)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,7 @@ class Oracle:
         self.model = model
         self.session = self.tf.compat.v1.Session(graph=self.tf.Graph())
         try:
-            with self.session.graph.as_default():
+            with self.session.graph.as_default(), _only_errors_logged(self.tf.get_logger()):
                 self._load()
         except (self.tf.errors.OpError, ValueError, KeyError, RuntimeError) as error:
             raise TensorFlowError(f"TensorFlow cannot load {model.name}: {_first_lines(error)}") from error
@@ -119,6 +121,17 @@ class Oracle:
             if node.op == "IdentityN":
                 return self.tf.identity_n(inputs)[0].op if inputs else self.tf.no_op()
             return graph.create_op(node.op, inputs, attrs=attrs)
+
+
+@contextmanager
+def _only_errors_logged(logger: logging.Logger) -> Iterator[None]:
+    """TensorFlow warns that its session loaders are deprecated, which is nothing that a user can act on."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _is_tf1_flow(node: TFNode) -> bool:

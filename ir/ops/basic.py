@@ -24,9 +24,13 @@ class Pull(Op):
 
 
 class Push(Op):
-    """An output of the graph, or a result of a region."""
+    """An output of the graph, or a result of a region.
+
+    `rank` is what to declare for an output whose rank only the run tells. It is no fact, and no pass relies on it.
+    """
 
     name: str = ""
+    rank: int | None = None
 
     def infer(self, x: Value) -> list[TensorType]:
         return []

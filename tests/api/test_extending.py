@@ -71,7 +71,7 @@ def test_a_known_op_can_be_kept_with_its_attributes_and_shape():
 
 def test_an_unknown_rank_behind_a_custom_op_is_declared_with_a_warning():
     model = graph_def(placeholder("x", [-1, 3]), node("z", "Mystery", "x"), node("y", "Relu", "z"))
-    with pytest.warns(tfport.TfportWarning, match="hides the rank of 'y:0'"):
+    with pytest.warns(tfport.TfportWarning, match="rank of 'y:0'.*2 is declared"):
         proto = tfport.convert(model, custom_ops={"Mystery": ""}).to_proto()
     assert [(x.op_type, x.domain) for x in proto.graph.node] == [
         ("Mystery", "ai.onnx.converters.tensorflow"),

@@ -120,9 +120,9 @@ def their_cli(monkeypatch, *arguments):
 )
 def test_command_lines(flags, saved_model, tmp_path, monkeypatch):
     arguments = [{"SAVED": saved_model, "LENET": LENET}.get(word, word) for word in flags.split()]
-    assert tfport_cli(*arguments, "--opset", "18", "--output", tmp_path / "ours.onnx").status == 0
+    assert tfport_cli(*arguments, "--opset", "18", "--output", tmp_path / "new" / "ours.onnx").status == 0
     their_cli(monkeypatch, *arguments, "--opset", "18", "--output", tmp_path / "theirs.onnx")
-    assert_same_interface(onnx.load(tmp_path / "ours.onnx"), onnx.load(tmp_path / "theirs.onnx"))
+    assert_same_interface(onnx.load(tmp_path / "new" / "ours.onnx"), onnx.load(tmp_path / "theirs.onnx"))
 
 
 def test_every_flag_is_known(monkeypatch, capsys):

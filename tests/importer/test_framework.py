@@ -223,3 +223,15 @@ def test_loose_ends_inside_a_branch_are_no_outputs():
     assert list(tfport.convert(model).outputs) == ["y:0"]
     with pytest.raises(tfport.RefusedError, match="needed outside its branch"):
         tfport.convert(model, outputs="minus")
+
+
+def test_an_output_whose_rank_only_the_run_tells():
+    model = graph_def(
+        placeholder("x", [-1, 1, 3]), node("s", "Squeeze", "x"), node("y", "Neg", "s"), node("z", "Shape", "y")
+    )
+    with pytest.warns(tfport.TfportWarning, match="rank of 'y:0'.*2 is declared"):
+        converted = tfport.convert(model, outputs="y,z").to_bytes()
+    for x in (np.ones((1, 1, 3), np.float32), np.ones((4, 1, 3), np.float32)):
+        results = run_onnx(converted, {"x:0": x})
+        assert_close(results["y:0"], -x.squeeze())
+        assert tuple(results["z:0"]) == x.squeeze().shape
