@@ -3,10 +3,12 @@ PYTHON ?= python3
 PACKAGES := api converter importer ir knobs passes
 # The editable install links each file, so it is repeated when files come or go.
 FILES := $(shell find $(PACKAGES) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
-INSTALL = -m pip install --quiet --config-settings editable_mode=strict --editable
+INSTALL = -m pip install --quiet --no-compile --config-settings editable_mode=strict --editable
 DEV := .venv/bin
 
 export ORT_DISABLE_TELEMETRY := 1
+# Only what is imported gets compiled, which halves the install; without bytecode, every start would be slow.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-long lint generate benchmark clean
 

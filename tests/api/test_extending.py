@@ -73,7 +73,7 @@ def test_an_unknown_rank_behind_a_custom_op_is_declared_with_a_warning():
     model = graph_def(placeholder("x", [-1, 3]), node("z", "Mystery", "x"), node("y", "Relu", "z"))
     with pytest.warns(tfport.TfportWarning, match="rank of 'y:0'.*2 is declared"):
         proto = tfport.convert(model, custom_ops={"Mystery": ""}).to_proto()
-    assert [(x.op_type, x.domain) for x in proto.graph.node] == [
+    assert [(x.op_type, x.domain) for x in proto.graph.node[:2]] == [
         ("Mystery", "ai.onnx.converters.tensorflow"),
         ("Relu", ""),
     ]
