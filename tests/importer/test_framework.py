@@ -235,3 +235,35 @@ def test_an_output_whose_rank_only_the_run_tells():
         results = run_onnx(converted, {"x:0": x})
         assert_close(results["y:0"], -x.squeeze())
         assert tuple(results["z:0"]) == x.squeeze().shape
+
+
+def test_branches_nested_past_the_limit():
+    g = ir.Graph()
+    x, p = g.pull("x", ir.DType.F32, [2]), g.pull("p", ir.DType.BOOL, [])
+
+    def level(k):
+        return ir.fn.cond(p, lambda: level(k - 1), lambda: [-x]) if k else [x]
+
+    g.push(*level(30))
+    assert count_ops(tfport.converter.to_onnx(g).to_bytes())["If"] == 30
+    g.push(*level(31))
+    with pytest.raises(tfport.UnsupportedError, match="nested more than 30 deep"):
+        tfport.converter.to_onnx(g)
+
+
+@pytest.mark.parametrize(
+    "nodes, message",
+    [
+        ([node("y", "If")], "has 0 inputs; expected 1"),
+        ([placeholder("s", [2**31], "INT32"), node("y", "Reshape", "x", "s")], "the limit is 65536"),
+        ([node("s", "Shape", "x"), const("i", [], [7], "INT32"), node("y", "Gather", "s", "i")], "out of bounds"),
+    ],
+)
+def test_what_fuzzing_found(nodes, message):
+    with pytest.raises(tfport.TfportError, match=message):
+        tfport.convert(graph_def(X, *nodes), outputs="y")
+
+
+def test_a_long_run_of_spaces_in_a_shape_flag():
+    with pytest.raises(tfport.UsageError, match="cannot read"):
+        tfport.convert(CHAIN, inputs="x" + " " * 50_000 + "[")

@@ -66,6 +66,30 @@ def nested(x, n):
     return tf.cond(n > 0, lambda: tf.while_loop(lambda i, _: i < n, inner, (0, x))[1], lambda: -x)
 
 
+def alternating(depth):
+    """Loops and branches, each inside the last."""
+
+    def level(k, y, n):
+        if k == 0:
+            return y + 1
+        if k % 2:
+            return tf.cond(n > 0, lambda: level(k - 1, y, n), lambda: y * 2)
+        return tf.while_loop(lambda i, _: i < n, lambda i, y: (i + 1, level(k - 1, y, n)), (0, y))[1]
+
+    def deep(x, n):
+        return level(depth, x, n)
+
+    return deep
+
+
+def written_under_a_condition(x):
+    def step(i, kept):
+        return i + 1, tf.cond(x[i] > 0, lambda: kept.write(kept.size(), x[i]), lambda: kept)
+
+    empty = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[])
+    return tf.while_loop(lambda i, _: i < 3, step, (0, empty))[1].stack()
+
+
 def data_dependent(x):
     return tf.while_loop(lambda y: tf.reduce_sum(y * y) < 500, lambda y: [y * 2], [x], maximum_iterations=4)
 
@@ -162,6 +186,8 @@ CASES = [
     *both("StatelessWhile", FRAME, growing_shape, x=X, n=ints(3, 0)),
     *both("StatelessWhile", FRAME, shapes_swap, x=f32("n"), n=ints(5, 1)),
     *both("StatelessIf", FRAME, nested, x=X, n=ints(4, 0)),
+    *both("StatelessIf", FRAME, alternating(7), x=X, n=ints(2, 0)),
+    *both("TensorListSetItem", "TensorArrayWriteV3", written_under_a_condition, x=X),
     *both("StatelessWhile", FRAME, data_dependent, x=X),
     *both("TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem TensorListStack",
           "TensorArrayV3 TensorArrayScatterV3 TensorArrayReadV3 TensorArrayWriteV3 TensorArrayGatherV3",
