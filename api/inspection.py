@@ -70,7 +70,7 @@ def inspect(source: Any, **options: Unpack[Options]) -> Inspection:
 def _declared(job: Job, endpoints: Iterable[Endpoint] | None) -> dict[str, str]:
     def text(endpoint: Endpoint) -> str:
         node = job.model.graph.nodes.get(endpoint.tensor.node)
-        if node is None or (dtype := endpoint.dtype or node.output_dtype(endpoint.tensor.port)) is None:
+        if node is None or (dtype := node.output_dtype(endpoint.tensor.port) or endpoint.dtype) is None:
             return "unknown"
         if dtype in (DType.RESOURCE, DType.VARIANT):
             return str(dtype)
@@ -92,7 +92,8 @@ def _needed_nodes(job: Job) -> Sequence[TFNode]:
 
 def _parameter_count(node: TFNode) -> int:
     if node.op in VARIABLES:
-        return math.prod(node.attr("shape", Shape([0])).static or [0])
+        sizes = node.attr("shape", Shape(None)).static
+        return 0 if sizes is None else math.prod(sizes)
     if node.op != "Const" or "value" not in node.protos:
         return 0
     proto = node.protos["value"].tensor

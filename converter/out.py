@@ -234,7 +234,7 @@ def _live_nodes(region: Region) -> list[Node]:
     live, found = set(region.pushes), []
     for node in reversed(list(region)):
         if node in live:
-            live.update(value.producer for value in (node.inputs + node.captures() if node.regions else node.inputs))
+            live.update(value.producer for value in node.all_operands())
             if not isinstance(node.op, ops.Pull | ops.Push | ops.ConstGen):
                 found.append(node)
     return found[::-1]

@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 from tfport.importer.function import Function
 from tfport.importer.pipelines import DELIVERIES
 from tfport.importer.signature import Endpoint, ModelSignature, parse_tensor_list
-from tfport.importer.source import SourceModel
+from tfport.importer.source import VARIABLES, SourceModel
 from tfport.importer.tf1.extraction import inside_control_flow
 from tfport.importer.tf_node import TensorName, TFNode
 from tfport.ir import DType, InvalidModelError, UsageError
@@ -117,10 +117,16 @@ def _gives_result(graph: Function, node: TFNode) -> bool:
         return False
     if node.spec and any(argument.dtype in (DType.RESOURCE, DType.VARIANT) for argument in node.spec.outputs):
         return False
+    if node.op in ("Identity", "ReadVariableOp") and any(_op_of(graph, x.node) in VARIABLES for x in node.inputs):
+        return False  # TensorFlow adds such a read to every variable
     if node.spec and any(argument.is_reference for argument in node.spec.inputs):
         return node.op.startswith("LookupTable") and node.output_count() != 0
-    waits_for = [graph.nodes[name].op for name in node.controls if name in graph.nodes]
+    waits_for = [_op_of(graph, name) for name in node.controls]
     return node.output_count() != 0 and not any(op.startswith(("Save", "MergeV2Checkpoints")) for op in waits_for)
+
+
+def _op_of(graph: Function, name: str) -> str:
+    return graph.nodes[name].op if name in graph.nodes else ""
 
 
 def _result_count(node: TFNode) -> int:

@@ -37,7 +37,7 @@ def derive(node: Node) -> None:
     op, outputs = node.op, node.outputs
     if isinstance(op, ConstGen):
         outputs[0].is_const, outputs[0].cached_const = True, op.value.array
-    elif not node.inputs or not outputs or node.regions or op.is_random:
+    elif not node.inputs or not outputs or node.regions or op.is_pinned:
         return
     elif all(value.is_const for value in node.inputs) and all(_may_compute(node, value) for value in outputs):
         for value in outputs:

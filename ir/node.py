@@ -135,10 +135,12 @@ class Node:
         self.inputs[position] = value
         value.uses[self, position] = None
 
-    def captures(self) -> list[Value]:
-        """The values from outside that this node's regions use."""
+    def all_operands(self) -> list[Value]:
+        """The operands, and the values from outside that the node's regions use."""
+        if not self.regions:
+            return self.inputs
         inner = dict.fromkeys(node for region in self.regions for node in region.walk())
-        return list(dict.fromkeys(value for node in inner for value in node.inputs if value.producer not in inner))
+        return [*self.inputs, *dict.fromkeys(x for node in inner for x in node.inputs if x.producer not in inner)]
 
     def erase(self) -> None:
         """Remove the node and its regions. Its results must have no uses."""

@@ -35,8 +35,8 @@ class Op:
     moves_data: ClassVar[bool] = False
     """The op only rearranges the elements of its data operands, so `evaluate` works for any element type."""
 
-    is_random: ClassVar[bool] = False
-    """Two runs differ, so the op is never folded, merged or hoisted."""
+    is_pinned: ClassVar[bool] = False
+    """The op is never folded, merged or hoisted: two runs may differ, or it has to reach the file."""
 
     has_declared_types: ClassVar[bool] = False
     """The op has no type rule and no evaluation: whoever makes the node states its result types."""

@@ -99,7 +99,7 @@ class _Sweep:
         if isinstance(op, ops.ConstGen):
             return self._constant_key(node)
         if (
-            op.is_random
+            op.is_pinned
             or node.regions
             or isinstance(op, ops.Pull | ops.Push)
             or any(x.type.is_list for x in node.outputs)

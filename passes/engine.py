@@ -17,7 +17,7 @@ def erase_if_dead(nodes: Iterable[Node], touched: Callable[[Value], None] | None
     while pending:
         node = pending.pop()
         if node.parent is not None and node.is_dead:
-            operands = node.inputs + node.captures() if node.regions else node.inputs
+            operands = node.all_operands()
             node.erase()
             for value in operands:
                 if not value.uses:

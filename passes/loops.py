@@ -116,16 +116,12 @@ def same_value(a: Value, b: Value) -> bool:
     return x.size <= _MAX_COMPARED_ELEMENTS and x.dtype != object and x.tobytes() == y.tobytes()
 
 
-def operands_of(node: Node) -> list[Value]:
-    return node.inputs + node.captures() if node.regions else node.inputs
-
-
 def needed_nodes(region: Region, results: Iterable[Value], given: Container[Value] = ()) -> list[Node]:
     """The region's nodes that compute `results` from the `given` values, parameters included, in order."""
     needed, found = {value.producer for value in results if value not in given}, []
     for node in reversed(list(region)):
         if node in needed:
-            needed.update(value.producer for value in operands_of(node) if value not in given)
+            needed.update(value.producer for value in node.all_operands() if value not in given)
             found.append(node)
     return found[::-1]
 

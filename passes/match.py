@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from tfport.ir import Dim, Node, Op, Shape, Value, dims, ops
 from tfport.ir.tensor import compact
 
 RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
+_LIKELY_DIM = 32  # stands for a dynamic size
 
 
 def producer(value: Value, *kinds: type[Op], only_use: bool = False) -> Node | None:
@@ -78,3 +80,21 @@ def without_bias(value: Value) -> tuple[Value, Value] | None:
 def integers(value: Value) -> list[int] | None:
     """The elements of a constant that holds sizes or indices, flattened."""
     return None if (const := value.const) is None else [int(item) for item in const.flat]
+
+
+def clip_bounds(node: Node) -> tuple[Value, float, float] | None:
+    """x, low and high, if the node computes min(max(x, low), high)."""
+    if isinstance(node.op, ops.Relu):
+        return node.inputs[0], 0, math.inf
+    if isinstance(node.op, ops.Clip):
+        return node.inputs[0], node.op.low, node.op.high
+    if isinstance(node.op, ops.Maximum | ops.Minimum):
+        for x, limit in either_order(node):
+            if (bound := uniform(limit)) is not None and math.isfinite(bound) and fits_into(limit.shape, x.shape):
+                return (x, bound, math.inf) if isinstance(node.op, ops.Maximum) else (x, -math.inf, bound)
+    return None
+
+
+def likely_size(shape: Shape) -> int:
+    """The number of elements, for weighing costs."""
+    return math.prod(size if isinstance(size, int) else _LIKELY_DIM for size in shape)

@@ -13,9 +13,9 @@ from tfport.ir import UsageError
 from tfport.sources.extra import import_extra
 from tfport.sources.graphs import from_graph_def
 from tfport.sources.keras_files import load_keras
-from tfport.sources.objects import Traced, from_object, trace
+from tfport.sources.objects import from_object
 
-__all__ = ["Traced", "import_extra", "load_keras", "open_source", "trace"]
+__all__ = ["import_extra", "open_source"]
 
 
 def open_source(

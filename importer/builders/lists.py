@@ -5,16 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from tfport.importer.builder import Results, registry
+from tfport.importer.builders.operands import scalar
 from tfport.importer.builders.ragged_variants import RECORD_TYPE, is_record_list
 from tfport.importer.resources import make_handle, name_of
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Shape, Value, fn, ops
 
 _GROWING, _FIXED = "a growing TensorArray", "a TensorArray"
-
-
-def _index(x: Value) -> Value:
-    return fn.cast(x if x.shape == Shape([]) else fn.reshape(x, []), DType.I64)
 
 
 def _hint(g: Graph, shape: Value | Shape | None = None) -> Value:
@@ -56,7 +53,7 @@ def _scatter(g: Graph, items: Value, indices: Value, rows: Value, *, grow: bool)
         return g.emit(ops.ListResize(), filled, fn.maximum(length, fn.dim(rows, 0)))
 
     def put(i: Value, items: Value) -> list[Value]:
-        return [g.emit(ops.ListSet(grow), items, _index(fn.gather(indices, i)), fn.gather(rows, i))]
+        return [g.emit(ops.ListSet(grow), items, scalar(fn.gather(indices, i)), fn.gather(rows, i))]
 
     return fn.repeat(g, fn.dim(indices, 0), put, [items])[0]
 
@@ -84,8 +81,8 @@ def _split(g: Graph, items: Value, x: Value, lengths: Value) -> Value:
 @registry.lowering("TensorListReserve")
 def reserve(g: Graph, node: TFNode, shape: Value, length: Value) -> Results:
     if _holds_variants(node):
-        return g.emit(ops.ListNew(RECORD_TYPE), _index(length), _hint(g))
-    return g.emit(ops.ListNew(node.attr("element_dtype")), _index(length), _hint(g, shape))
+        return g.emit(ops.ListNew(RECORD_TYPE), scalar(length), _hint(g))
+    return g.emit(ops.ListNew(node.attr("element_dtype")), scalar(length), _hint(g, shape))
 
 
 @registry.lowering("EmptyTensorList")
@@ -105,19 +102,19 @@ def length(g: Graph, node: TFNode, items: Value) -> Results:
 
 @registry.lowering("TensorListResize")
 def resize(g: Graph, node: TFNode, items: Value, length: Value) -> Results:
-    return g.emit(ops.ListResize(), items, _index(length))
+    return g.emit(ops.ListResize(), items, scalar(length))
 
 
 @registry.lowering("TensorListGetItem")
 def get_item(g: Graph, node: TFNode, items: Value, index: Value, shape: Value) -> Results:
-    return g.emit(ops.ListGet(), items, _index(index), _hint(g, None if _holds_variants(node) else shape))
+    return g.emit(ops.ListGet(), items, scalar(index), _hint(g, None if _holds_variants(node) else shape))
 
 
 @registry.lowering("TensorListSetItem")
 def set_item(g: Graph, node: TFNode, items: Value, index: Value, item: Value) -> Results:
     if item.type.is_list:
         raise node.unsupported("a list cannot hold lists")
-    return g.emit(ops.ListSet(node.attr("resize_if_index_out_of_bounds")), items, _index(index), item)
+    return g.emit(ops.ListSet(node.attr("resize_if_index_out_of_bounds")), items, scalar(index), item)
 
 
 @registry.lowering("TensorListPushBack")
@@ -148,7 +145,7 @@ def gather(g: Graph, node: TFNode, items: Value, indices: Value, shape: Value) -
 
 @registry.lowering("TensorListScatter", "TensorListScatterV2", ranks=(None, 1))
 def scatter(g: Graph, node: TFNode, rows: Value, indices: Value, shape: Value, length: Value | None = None) -> Results:
-    slots = g.const(0, DType.I64) if length is None else fn.maximum(_index(length), 0)
+    slots = g.const(0, DType.I64) if length is None else fn.maximum(scalar(length), 0)
     return _scatter(g, g.emit(ops.ListNew(rows.dtype), slots, _hint(g, shape)), indices, rows, grow=True)
 
 
@@ -164,7 +161,7 @@ def split(g: Graph, node: TFNode, x: Value, shape: Value, lengths: Value) -> Res
 
 @registry.lowering("TensorArrayV3")
 def array(g: Graph, node: TFNode, length: Value) -> Results:
-    flow = g.emit(ops.ListNew(node.attr("dtype")), _index(length), _hint(g, node.attr("element_shape")))
+    flow = g.emit(ops.ListNew(node.attr("dtype")), scalar(length), _hint(g, node.attr("element_shape")))
     return make_handle(g, _GROWING if node.attr("dynamic_size") else _FIXED), flow
 
 
@@ -175,12 +172,12 @@ def array_size(g: Graph, node: TFNode, handle: Value, flow: Value) -> Results:
 
 @registry.lowering("TensorArrayReadV3")
 def array_read(g: Graph, node: TFNode, handle: Value, index: Value, flow: Value) -> Results:
-    return g.emit(ops.ListGet(), flow, _index(index), _hint(g))
+    return g.emit(ops.ListGet(), flow, scalar(index), _hint(g))
 
 
 @registry.lowering("TensorArrayWriteV3")
 def array_write(g: Graph, node: TFNode, handle: Value, index: Value, item: Value, flow: Value) -> Results:
-    return g.emit(ops.ListSet(name_of(handle) == _GROWING), flow, _index(index), item)
+    return g.emit(ops.ListSet(name_of(handle) == _GROWING), flow, scalar(index), item)
 
 
 @registry.lowering("TensorArrayScatterV3", ranks=(None, 1))

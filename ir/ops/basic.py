@@ -72,7 +72,7 @@ class TFOp(Op, abstract=True):
     attrs: tuple[tuple[str, Any], ...] = ()
     domain: str | None = None
     has_declared_types = True
-    is_random = True  # for all that a pass can tell
+    is_pinned = True  # no pass can tell what it does
 
     @property
     def mnemonic(self) -> str:

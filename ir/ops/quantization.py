@@ -44,7 +44,7 @@ class Quantize(PerChannel):
 class Dequantize(PerChannel):
     """(x - zero) * scale, for uint8."""
 
-    is_random = True  # which keeps it from being folded, so that quantized weights reach the file as integers
+    is_pinned = True  # so that quantized weights reach the file as integers
 
     def expand(self, x: Value, scale: Value, zero: Value) -> Value:
         from tfport.ir.fn.quantization import dequantize

@@ -29,7 +29,7 @@ class Random(Op):
     distribution: str
     dtype: DType = DType.F32
     seed: int | None = None
-    is_random = True
+    is_pinned = True
 
     def infer(self, shape: Value) -> TensorType:
         require(self.distribution in ("uniform", "normal"), f"unknown distribution {self.distribution!r}")
@@ -58,7 +58,7 @@ class RandomKey(Op):
     """A uint64 scalar that differs from run to run, for a generator that scrambles it."""
 
     seed: int | None = None
-    is_random = True
+    is_pinned = True
 
     def infer(self) -> TensorType:
         return TensorType(DType.U64, Shape([]))

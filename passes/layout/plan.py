@@ -7,21 +7,16 @@ backwards, each returns unless that costs more; and last, so does each connected
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from tfport.ir import Node, Value, ops
 from tfport.passes.layout.moves import Move, data_operands, find_move
 from tfport.passes.layout.orders import Order, View, identity, is_sorted, same_in_memory
+from tfport.passes.match import likely_size
 
 # Costs count elements copied.
 NODE_COST = 256
-UNKNOWN_SIZE = 32
-
-
-def _size(value: Value) -> int:
-    return math.prod(size if isinstance(size, int) else UNKNOWN_SIZE for size in value.shape)
 
 
 def has_layout(value: Value) -> bool:
@@ -73,7 +68,7 @@ class Plan:
         pending = [x for x in data_operands(node) if self.is_pending(x) and not x.is_const and has_layout(x)]
         if not pending or not node.outputs:
             return
-        view = self.view(max(pending, key=lambda x: (x.rank, _size(x))))
+        view = self.view(max(pending, key=lambda x: (x.rank, likely_size(x.shape))))
         order = view.from_root(self.made_in(view.root))
         if not is_sorted(order) and (move := find_move(node, order)) is not None:
             self.moves[node] = move
@@ -111,13 +106,15 @@ class Plan:
         swapped = (*made[:-2], made[-1], made[-2])
         if swapped in others and self._wanted[root][swapped] == self._multiplied[root][swapped]:
             others.remove(swapped)  # a matrix product reads its operands either way round
-        return sum(NODE_COST + (0 if same_in_memory(root.shape, order, made) else _size(root)) for order in others)
+        return sum(
+            NODE_COST + (0 if same_in_memory(root.shape, order, made) else likely_size(root.shape)) for order in others
+        )
 
     def _cost_of_node(self, node: Node) -> int:
         move = self.moves.get(node)
         if isinstance(node.op, ops.Softmax | ops.TopK):  # on any axis but the last, runtimes transpose twice
             last = node.inputs[0].rank - 1 if move is None else move.gives[-1]
-            return 0 if node.op.axis == last else 2 * _size(node.inputs[0])
+            return 0 if node.op.axis == last else 2 * likely_size(node.inputs[0].shape)
         return -1 if move is not None and node in self._epilogue else 0
 
     def _return_unless_dearer(self, nodes: Sequence[Node]) -> None:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import mul
 from typing import NamedTuple
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
-from tfport.passes.match import either_order, producer, same_shape, without_bias
+from tfport.passes.match import either_order, likely_size, producer, same_shape, without_bias
 from tfport.passes.reshaping import reshaped
 from tfport.passes.rule import Replacement, Stage, rule
 
-_UNKNOWN_SIZE = 32  # stands for a dynamic size in costs
 _MAX_SIZE_STEPS = 6  # from a ShapeOf to the target of a Reshape
 
 
@@ -57,7 +55,7 @@ def _cost(plan: _Plan, result: _Operand) -> tuple[bool, int]:
     a, b, batch, rows, inner, columns = plan
     orders = (a, batch + rows + inner), (b, batch + inner + columns), (result, batch + rows + columns)
     moved = [x.value.shape for x, order in orders if x.labels != order and not x.value.is_const]
-    elements = sum(math.prod(size if isinstance(size, int) else _UNKNOWN_SIZE for size in shape) for shape in moved)
+    elements = sum(map(likely_size, moved))
     return a.value.is_const and not batch and elements > 0, elements
 
 

@@ -1,8 +1,8 @@
 """Neutral operations, casts, reshapes, slices and broadcasts."""
 
 import pytest
-from support.runtime import assert_graph, mnemonics, optimized
 
+from support.runtime import assert_graph, mnemonics, optimized
 from tfport import ir, passes
 
 
@@ -39,10 +39,13 @@ REWRITTEN = {
     "negated choice": (f"{X}; %c = Pull : bool[6]; %d = Not %c; %m = Exp %x; %y = Select %d %m %x", "Exp Select"),
     "cast there and back": (casts("i32", "i64", "i32"), ""),
     "cast through a wider float": (casts("u8", "f32", "f64"), "Cast"),
-    "reduction of one": ("%x = Pull : f32[n,1]; %y = Reduce %x kind=\"max\" axes=(1)", "Squeeze"),
+    "reduction of one": ('%x = Pull : f32[n,1]; %y = Reduce %x kind="max" axes=(1)', "Squeeze"),
     "squeeze of unsqueeze": (f"{X}; %m = Unsqueeze %x axes=(1,2); %y = Squeeze %m axes=(1,2)", ""),
     "reshape that adds ones": (f"{X}; {const('c', 'i64[4]{-1,4,1,6}')}; %y = Reshape %x %c", "Unsqueeze"),
-    "squeeze of reshape": (f"{X}; {const('c', 'i64[3]{-1,1,8}')}; %m = Reshape %x %c; %y = Squeeze %m axes=(1)", "Reshape"),
+    "squeeze of reshape": (
+        f"{X}; {const('c', 'i64[3]{-1,1,8}')}; %m = Reshape %x %c; %y = Squeeze %m axes=(1)",
+        "Reshape",
+    ),
     "whole slice": (f"{X}; {bounds('', 0, 9)}; %y = Slice %x %s %e axes=(1) steps=(1)", ""),
     "slice of slice": (
         f"{X}; {bounds('', -2, -99)}; {bounds('2', 1, 9)}; %m = Slice %x %s %e axes=(2) steps=(-1);"
@@ -55,11 +58,17 @@ REWRITTEN = {
     "one part of a split": (f"{X}; {const('s', 'i64[3]{1,2,3}')}; %p, %y, %q = Split %x %s axis=2", "Slice"),
     "concat of split": (f"{X}; {const('s', 'i64[2]{1,3}')}; %p, %q = Split %x %s axis=1; %y = Concat %p %q axis=1", ""),
     "nested concat": (f"{AB}; %e = Pull : f32[n,0]; %y = Concat %c %e %a axis=1", "Concat"),
-    "no padding": (f"{X}; {const('c', 'i64[1]{0}')}; %y = Pad %x %c %c axes=(1) mode=\"edge\"", ""),
+    "no padding": (f'{X}; {const("c", "i64[1]{0}")}; %y = Pad %x %c %c axes=(1) mode="edge"', ""),
     "one tile": (f"{X}; {const('c', 'i64[1]{1}')}; %y = Tile %x %c axes=(0)", ""),
     "broadcast operand": (f"{X}; %v = Pull : f32[6]; %s = ShapeOf %x; %b = Broadcast %v %s; %y = Div %x %b", "Div"),
-    "tiled operand": (f"{X}; %v = Pull : f32[1,6]; {const('c', 'i64[1]{4}')}; %b = Tile %v %c axes=(0); %y = Sub %b %x", "Sub"),
-    "function of a broadcast": (f"%v = Pull : f32[n,1]; {const('s', 'i64[2]{1,5}')}; %b = Broadcast %v %s; %y = Exp %b", "Exp Broadcast"),
+    "tiled operand": (
+        f"{X}; %v = Pull : f32[1,6]; {const('c', 'i64[1]{4}')}; %b = Tile %v %c axes=(0); %y = Sub %b %x",
+        "Sub",
+    ),
+    "function of a broadcast": (
+        f"%v = Pull : f32[n,1]; {const('s', 'i64[2]{1,5}')}; %b = Broadcast %v %s; %y = Exp %b",
+        "Exp Broadcast",
+    ),
     "unsqueezed broadcast": (
         f"%v = Pull : f32[6]; %w = Pull : f32[3,4,6]; {const('t', 'i64[2]{3,6}')};"
         "%b = Broadcast %v %t; %u = Unsqueeze %b axes=(1); %y = Add %w %u",
@@ -85,14 +94,15 @@ UNCHANGED = {
     "cast beyond the mantissa": casts("i32", "f32", "i32"),
     "cast that drops the sign": casts("i8", "u16", "i32"),
     "cast between the half types": casts("f16", "bf16", "f32"),
-    "reduction of maybe one": "%x = Pull : f32[n]; %y = Reduce %x kind=\"sum\" axes=(0)",
+    "reduction of maybe one": '%x = Pull : f32[n]; %y = Reduce %x kind="sum" axes=(0)',
     "unsqueeze elsewhere": "%x = Pull : f32[n,1,4]; %m = Squeeze %x axes=(1); %y = Unsqueeze %m axes=(2)",
     "reversal": f"{X}; {bounds('', -1, -9)}; %y = Slice %x %s %e axes=(1) steps=(-1)",
     "slice that may cut": f"{X}; {bounds('', 0, 9)}; %y = Slice %x %s %e axes=(0) steps=(1)",
     "slice across parts": f"{AB}; {bounds('', 1, 3)}; %y = Slice %c %s %e axes=(1) steps=(1)",
     "split elsewhere": f"{AB}; {const('s', 'i64[2]{3,2}')}; %z, %y = Split %c %s axis=1; Push %z",
     "parts swapped": f"{X}; {const('s', 'i64[2]{1,3}')}; %p, %q = Split %x %s axis=1; %y = Concat %q %p axis=1",
-    "tile that repeats": f"{X}; %v = Pull : f32[2,6]; {const('c', 'i64[1]{2}')}; %b = Tile %v %c axes=(0); %y = Sub %b %x",
+    "tile that repeats": f"{X}; %v = Pull : f32[2,6]; {const('c', 'i64[1]{2}')}; "
+    "%b = Tile %v %c axes=(0); %y = Sub %b %x",
 }
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from support.ir_graphs import graph_of, weights
 from support.runtime import assert_close, assert_graph, random_feeds, run_onnx
-
 from tfport import converter, ir, passes
 from tfport.ir import DType, fn, ops
 

@@ -5,9 +5,9 @@ import random
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+
 from support.ir_graphs import graph_of, weights
 from support.runtime import assert_close, run_onnx
-
 from tfport import converter, ir, passes
 from tfport.ir import DType, fn, ops
 
@@ -60,7 +60,9 @@ def contracted(rng, x):
     if not isinstance(size, int) or not size:
         return x
     result = rng.sample(labels.replace(labels[axis], "yz"), x.rank + 1)
-    return x.graph.emit(ops.Einsum(f"{labels},y{labels[axis]}z->{''.join(result)}"), x, weights(x.graph, 2, size, rng.choice([1, 2])))
+    return x.graph.emit(
+        ops.Einsum(f"{labels},y{labels[axis]}z->{''.join(result)}"), x, weights(x.graph, 2, size, rng.choice([1, 2]))
+    )
 
 
 GROWING = [

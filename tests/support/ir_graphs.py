@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from support.runtime import count_ops
 from tfport import converter
 from tfport.ir import DType, Graph
-
-from support.runtime import count_ops
 
 
 def graph_of(function, *shapes, dtype=DType.F32):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfport.ir import Array, Graph, Node, Value, ops
-from tfport.passes.match import either_order, fits_into, same_shape, uniform
+from tfport.passes.match import clip_bounds, either_order, same_shape, uniform
 from tfport.passes.rule import Replacement, Stage, rule
 from tfport.passes.rules.convolution.affine import AFFINE_OPS, as_step
 from tfport.passes.rules.convolution.trunk import FAST_FLOATS, stored
@@ -18,25 +18,12 @@ KNOB, STAGE = "FuseActivations", Stage.LOWER  # after recurrent cells have been 
 _MAX_DEPTH = 5
 
 
-def _bounds(node: Node) -> tuple[Value, float, float] | None:
-    """`node` as min(max(x, low), high)."""
-    if isinstance(node.op, ops.Relu):
-        return node.inputs[0], 0, math.inf
-    if isinstance(node.op, ops.Clip):
-        return node.inputs[0], node.op.low, node.op.high
-    if isinstance(node.op, ops.Maximum | ops.Minimum):
-        for x, limit in either_order(node):
-            if (bound := uniform(limit)) is not None and math.isfinite(bound) and fits_into(limit.shape, x.shape):
-                return (x, bound, math.inf) if isinstance(node.op, ops.Maximum) else (x, -math.inf, bound)
-    return None
-
-
 @rule(ops.Maximum, ops.Minimum, ops.Relu, ops.Clip, knob=KNOB, stage=STAGE)
 def fuse_clip(g: Graph, node: Node) -> Replacement:
-    if node.output.dtype not in FAST_FLOATS or (outer := _bounds(node)) is None:
+    if node.output.dtype not in FAST_FLOATS or (outer := clip_bounds(node)) is None:
         return None
     x, low, high = outer
-    inner = _bounds(x.producer) if len(x.uses) == 1 else None
+    inner = clip_bounds(x.producer) if len(x.uses) == 1 else None
     if inner is not None:
         x, low, high = inner[0], max(low, inner[1]), min(high, inner[2])
     if (low, high) == (0, math.inf) and (inner is not None or not isinstance(node.op, ops.Relu)):

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfport.ir import Dim, Graph, Node, Value, dims, fn, ops
-from tfport.passes.match import integers, producer
+from tfport.passes.match import RESHAPES, integers, producer
 from tfport.passes.reshaping import reshaped
 from tfport.passes.rule import Replacement, Stage, rule
 from tfport.passes.rules.convolution.trunk import FAST_FLOATS, follows_window
 
 KNOB = "FuseResampling"
 
-_RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
 _MAX_SPATIAL_AXES = 3
 
 
@@ -41,7 +40,7 @@ def _tiled_units(node: Node) -> tuple[Value, list[tuple[Dim, Dim]]] | None:
 def _merged_copies(value: Value) -> Repetition | None:
     """A reshape that merges each tiled axis into the one before it."""
     node = value.producer
-    if not isinstance(node.op, _RESHAPES) or (tiled := _tiled_units(node.inputs[0].producer)) is None:
+    if not isinstance(node.op, RESHAPES) or (tiled := _tiled_units(node.inputs[0].producer)) is None:
         return None
     runs: list[tuple[Dim, int]] = []
     for old, new in tiled[1]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfport.ir import Graph, Node, Value, fn, ops
-from tfport.passes.loops import Carried, LoopParts, is_true, operands_of, same_value
+from tfport.passes.loops import Carried, LoopParts, is_true, same_value
 from tfport.passes.match import uniform
 from tfport.passes.rule import Replacement, Stage, rule
 
@@ -20,7 +20,7 @@ def drop_dead_results(g: Graph, node: Node) -> Replacement:
     while pending:
         if loop.defines(value := pending.pop()) and value.producer not in live:
             live.add(value.producer)
-            pending += [next_of[value]] if value in next_of else operands_of(value.producer)
+            pending += [next_of[value]] if value in next_of else value.producer.all_operands()
     carried = [value for value in loop.carried if value.current.producer in live]
     if len(carried) + len(scanned) == len(node.outputs):
         return None

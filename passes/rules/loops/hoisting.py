@@ -18,7 +18,7 @@ def _broadcast_surely(*shapes: Shape) -> bool:
 def cannot_fail(node: Node) -> bool:
     """Whether the node runs for all operands of their types, so that it may run where it did not have to."""
     op, shapes = node.op, [value.shape for value in node.inputs]
-    if op.is_random or not all(shape.is_ranked for shape in shapes):
+    if op.is_pinned or not all(shape.is_ranked for shape in shapes):
         return False
     match op:
         case ops.Cast():
@@ -47,7 +47,7 @@ def cannot_fail(node: Node) -> bool:
 @rule(Op, knob="SimplifyControlFlow")
 def hoist_invariant(g: Graph, node: Node) -> Replacement:
     """What may fail is hoisted only from a loop that is sure to run."""
-    if (loop := enclosing_loop(node)) is None or node.regions or node.op.is_random:
+    if (loop := enclosing_loop(node)) is None or node.regions or node.op.is_pinned:
         return None
     if isinstance(node.op, ops.Pull | ops.Push) or any(value.producer.parent is node.parent for value in node.inputs):
         return None

@@ -77,7 +77,7 @@ class Sequences:
         if any(varies) and all(value.shape.is_ranked for value in (*node.inputs, *node.outputs)):
             x, *rest = node.inputs
             match op:
-                case ops.Elementwise() if not op.is_random:
+                case ops.Elementwise() if not op.is_pinned:
                     return g.emit_all(op, *(self._operand(value, node.output.rank) for value in node.inputs))
                 case ops.Gather() if not varies[0]:
                     return [fn.moveaxis(self._gather(x, rest[0], op.axis), op.axis, 0)]

@@ -15,7 +15,7 @@ import numpy as np
 from tfport.ir import Array, Node, Value, ops
 from tfport.ir.ops.recurrent import RELU, Function
 from tfport.passes.loops import MismatchError
-from tfport.passes.match import either_order, integers, producer, uniform
+from tfport.passes.match import clip_bounds, integers, producer, uniform
 
 UNIT_CLIP: Function = ("HardSigmoid", 1.0, 0.0)  # every hard sigmoid is this, of a scaled and shifted argument
 
@@ -117,18 +117,6 @@ def column_parts(value: Value) -> Iterator[tuple[Value, int]]:
             start += width_of(part)
 
 
-def _bounds(node: Node) -> tuple[Value, float, float] | None:
-    """x, low and high, if the node computes min(max(x, low), high)."""
-    if isinstance(node.op, ops.Relu):
-        return node.inputs[0], 0, np.inf
-    if isinstance(node.op, ops.Clip):
-        return node.inputs[0], node.op.low, node.op.high
-    for x, other in either_order(node) if isinstance(node.op, ops.Maximum | ops.Minimum) else ():
-        if (bound := uniform(other)) is not None:
-            return (x, bound, np.inf) if isinstance(node.op, ops.Maximum) else (x, -np.inf, bound)
-    return None
-
-
 def _function(op: Any) -> Function | None:
     match op:
         case ops.Sigmoid() | ops.Tanh() | ops.Softsign():
@@ -211,9 +199,9 @@ class FormReader:
         if node.op.mnemonic == "HardSigmoid":
             argument = operand(node.inputs[0]).scaled(node.op.alpha) + Form.constant(node.op.beta)
             return Form.of(Activated(UNIT_CLIP, argument))
-        if (bounds := _bounds(node)) is not None:
+        if (bounds := clip_bounds(node)) is not None:
             x, low, high = bounds
-            if not self.is_leaf(x) and (inner := _bounds(x.producer)) is not None:
+            if not self.is_leaf(x) and (inner := clip_bounds(x.producer)) is not None:
                 x, low, high = inner[0], max(low, inner[1]), min(high, inner[2])
             if (low, high) == (0, np.inf):
                 return Form.of(Activated(RELU, operand(x)))

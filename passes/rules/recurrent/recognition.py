@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfport.ir import Array, DType, Value, facts, ops
-from tfport.passes.loops import Carried, LoopParts, MismatchError, needed_nodes, operands_of
+from tfport.passes.loops import Carried, LoopParts, MismatchError, needed_nodes
 from tfport.passes.rules.recurrent.cells import Cell, State, match_cell
 from tfport.passes.rules.recurrent.forms import Columns, FormReader, column_parts, width_of
 from tfport.passes.rules.recurrent.masks import Mask, choices
@@ -69,7 +69,7 @@ class Recurrence:
         known = {self.loop.trip, *outputs}
         for node in self.loop.body:
             if not isinstance(node.op, ops.Pull) and all(
-                x in known or not self.loop.defines(x) for x in operands_of(node)
+                x in known or not self.loop.defines(x) for x in node.all_operands()
             ):
                 known.update(node.outputs)
         return known
