@@ -14,8 +14,8 @@ from harness.cases import Case
 TFPORT = shlex.join([sys.executable, "-m", "tfport", "convert"])
 TF2ONNX = shlex.join([sys.executable, "-m", "tf2onnx.convert", "--opset", "18"])
 
-# Its time grows faster than the graph, and 19 GB of memory are too little for 3.2 GB of weights.
-_BEYOND_TF2ONNX = frozenset({"chain_100k", "three_gigabytes"})
+# Neither peer converts the long chain in minutes, and tf2onnx exhausts 19 GB of memory on 3.2 GB of weights.
+_TOO_LARGE = {("tf2onnx", "chain_100k"), ("OpenVINO", "chain_100k"), ("tf2onnx", "three_gigabytes")}
 
 # The C++ reader alone, with float32 weights: OpenVINO's shortest way from TensorFlow to its own format.
 _OPENVINO_CONVERT = """
@@ -37,7 +37,7 @@ class OnnxConverter(NamedTuple):
     suffix = ".onnx"
 
     def takes(self, case: Case) -> bool:
-        return self.name != "tf2onnx" or case.name not in _BEYOND_TF2ONNX
+        return (self.name, case.name) not in _TOO_LARGE
 
     def command_for(self, case: Case, output: Path) -> list[str]:
         return [*self.command, *case.args, "--output", str(output)]
@@ -51,7 +51,7 @@ class OpenVino(NamedTuple):
     suffix = ".xml"
 
     def takes(self, case: Case) -> bool:
-        return not case.is_keras_file
+        return not case.is_keras_file and (self.name, case.name) not in _TOO_LARGE
 
     def command_for(self, case: Case, output: Path) -> list[str]:
         return [self.python, "-c", _OPENVINO_CONVERT, case.args[1], str(output)]

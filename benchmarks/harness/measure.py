@@ -24,7 +24,7 @@ REPEAT_SECONDS = 4  # a conversion is not started again once its runs have taken
 
 def measure(cases: Sequence[Case], converters: Sequence[Converter], scratch: Path) -> Results:
     versions = {}
-    smallest = min(cases, key=lambda case: (case.is_keras_file, sum(path.stat().st_size for path in case.files())))
+    smallest = min(cases, key=_warm_up_cost)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         for converter in converters:
             if converter.takes(smallest):  # compiles the converter's bytecode, and caches its libraries
@@ -39,6 +39,10 @@ def measure(cases: Sequence[Case], converters: Sequence[Converter], scratch: Pat
                     versions[converter.name] = _version(converter, outputs[converter.name])
     versions |= {"ONNX Runtime": metadata.version("onnxruntime"), "Python": platform.python_version()}
     return Results(_machine(), versions, rows)
+
+
+def _warm_up_cost(case: Case) -> tuple[bool, bool, int]:
+    return case.group == "scale", case.is_keras_file, sum(path.stat().st_size for path in case.files())
 
 
 def _measure_case(case: Case, converters: Sequence[Converter], outputs: dict[str, Path]) -> Row:

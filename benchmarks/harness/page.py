@@ -16,7 +16,7 @@ def publish(results: Results, page: Path) -> None:
         raise SystemExit(f"{page} lacks the line {MARKER.strip()}")
     picture = page.with_suffix(".svg")
     picture.write_text(chart(results), encoding="utf-8")
-    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    versions = ", ".join(f"{name} {version}".strip() for name, version in results.versions.items())
     parts = [
         start + MARKER,
         f"Hardware: {results.machine}. Software: {versions}.\n",
