@@ -49,4 +49,4 @@ benchmark: .venv/installed-$(FILES)
 	touch $@
 
 clean:
-	rm -rf .venv .venv-demo build dist tfport.egg-info
+	rm -rf .venv* build dist tfport.egg-info

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self, Unpack
 
-from tfport import converter, importer, passes
+from tfport import __version__, converter, importer, passes
 from tfport.converter.model import check_opset
 from tfport.importer.custom_ops import DEFAULT_DOMAIN, CustomOpBuilder
 from tfport.importer.cuts import CutFinder
@@ -80,9 +80,11 @@ class Job:
         graph = self.graph()
         self.report("checking")
         try:
-            return converter.to_onnx(graph, self.opset, self.options.get("extra_opsets"))
+            model = converter.to_onnx(graph, self.opset, self.options.get("extra_opsets"))
         except RefusedError as refusal:
             raise self._refusal(refusal.obstacles) from None
+        model.skeleton.producer_version = __version__
+        return model
 
     def report(self, stage: str, done: int = 0, total: int | None = None) -> None:
         if progress := self.options.get("progress"):

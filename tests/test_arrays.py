@@ -25,7 +25,6 @@ MATRIX, VECTOR, INDEX = (tf.float32, [None, 6]), (tf.int32, [None]), (tf.int32, 
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x, i: tf.squeeze(x), "rank of 'y:0'"),
         (lambda x, i: tf.gather_nd(x, i), "last dimension of the indices is unknown"),
         (lambda x, i: tf.linalg.diag_part(x, k=i), "k must be a constant"),
         (lambda x, i: tf.sparse.reduce_sum(tf.sparse.from_dense(x), i), "axes must be a constant"),

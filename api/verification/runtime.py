@@ -27,7 +27,7 @@ def read_onnx(model: OnnxSource) -> onnx.ModelProto:
         proto = onnx.ModelProto.FromString(model if isinstance(model, bytes) else model.read_bytes())
     except OSError as error:
         raise InvalidModelError(f"cannot read {_name(model)}: {error.strerror}") from error
-    except DecodeError as error:
+    except (DecodeError, UnicodeDecodeError) as error:
         raise InvalidModelError(f"{_name(model)} is not an ONNX model, or is cut short") from error
     if not proto.graph.output:
         raise InvalidModelError(f"{_name(model)} is not an ONNX model: it has no outputs")

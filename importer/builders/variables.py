@@ -81,6 +81,6 @@ def scatter(context: GraphBuilderContext, node: TFNode, variable: Value, indices
     name, resources = name_of(variable), context.run.resources
     old = resources.read(context.graph, name)
     rows = fn.broadcast_to(updates, [*fn.sizes(indices), *fn.sizes(old)[1:]])
-    combine = "add" if node.op.endswith("Add") else "last"
+    combine = "sum" if node.op.endswith("Add") else "last"
     resources.write(name, fn.scatter_nd(old, fn.unsqueeze(indices, -1), rows, combine))
     return []

@@ -79,7 +79,7 @@ class Bundle:
     def _message(self, type: str, name: bytes, key: str) -> Any:
         try:
             return schema.message(type).FromString(self._entries[name])
-        except (KeyError, DecodeError):
+        except (KeyError, DecodeError, UnicodeDecodeError):
             raise DamagedFileError(f"{self.index} is damaged: the entry for {key!r} is missing or garbled") from None
 
     def _array(self, entry: Any, dtype: DType, key: str) -> Array:

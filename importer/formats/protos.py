@@ -41,7 +41,7 @@ class ProtoFile:
             if len(data) >= _MIN_DETACHING_BYTES and type in _TO_GRAPH:
                 data = memoryview(detach(data, (*_TO_GRAPH[type], *_TO_CONTENT), self._detached))
             self.message: Any = schema.message(type).FromString(data)
-        except (DecodeError, InvalidModelError):
+        except (DecodeError, UnicodeDecodeError, InvalidModelError):  # the second from protobuf in pure Python
             raise InvalidModelError(
                 f"{path} is cut short or damaged, or is not a TensorFlow {type}; copy or save the model again"
             ) from None

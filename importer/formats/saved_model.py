@@ -104,7 +104,7 @@ def _assets(meta_graph: Any) -> list[Any]:
     packed = meta_graph.collection_def["saved_model_assets"].any_list.value
     try:
         return [schema.message("AssetFileDef").FromString(item.value) for item in packed]
-    except DecodeError:
+    except (DecodeError, UnicodeDecodeError):
         raise InvalidModelError("its list of assets is damaged") from None
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from tfport.ir import dims
 from tfport.ir.dtype import DType
@@ -18,14 +19,20 @@ __all__ = ["cond", "loop", "repeat", "write_region"]
 
 def write_region(g: Graph, write: Callable[..., Sequence[Value]], parameters: Sequence[TensorType] = ()) -> Region:
     """A region whose results are `write(*parameters)`. If `write` raises, no trace of it stays."""
-    with g.inside(Region()) as region:
-        try:
-            for result in write(*[g.parameter(type) for type in parameters]):
-                g.push(result)
-        except BaseException:
-            region.clear()
-            raise
+    with g.inside(Region()) as region, _cleared_on_error(region):
+        for result in write(*[g.parameter(type) for type in parameters]):
+            g.push(result)
     return region
+
+
+@contextmanager
+def _cleared_on_error(region: Region) -> Iterator[Region]:
+    """A region that no node comes to own must give up its uses of outer values."""
+    try:
+        yield region
+    except BaseException:
+        region.clear()
+        raise
 
 
 def cond(
@@ -35,7 +42,8 @@ def cond(
     if condition.const is not None:
         return then() if condition.const else otherwise()
     g = condition.graph
-    return g.emit_all(If(), condition, regions=[write_region(g, then), write_region(g, otherwise)])
+    with _cleared_on_error(write_region(g, then)) as first, _cleared_on_error(write_region(g, otherwise)) as second:
+        return g.emit_all(If(), condition, regions=[first, second])
 
 
 def loop(
@@ -53,10 +61,10 @@ def loop(
     operands = cast(g.as_value(limit, DType.I64), DType.I64), g.as_value(condition, DType.BOOL), *carried
     start, types = dims.next_serial(), [value.type for value in carried]
     while True:
-        region = write_region(g, body, [TensorType(DType.I64, Shape([])), *types])
-        widened = [_widen(type, result.type, start) for type, result in zip(types, region.results[1:], strict=False)]
-        if widened == types or len(widened) < len(types):
-            return g.emit_all(Loop(), *operands, regions=[region])
+        with _cleared_on_error(write_region(g, body, [TensorType(DType.I64, Shape([])), *types])) as region:
+            widened = [_widen(type, last.type, start) for type, last in zip(types, region.results[1:], strict=False)]
+            if widened == types or len(widened) < len(types):
+                return g.emit_all(Loop(), *operands, regions=[region])
         region.clear()
         types = widened
 

@@ -86,3 +86,20 @@ def test_ops_are_immutable_values():
         ops.Concat(1).axis = 2
     with pytest.raises(TypeError, match="needs the attribute axis"):
         ops.Concat()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda flag, x: fn.cond(flag, lambda: [-x], lambda: [fn.transpose(x, [0, 0])]),
+        lambda flag, x: fn.cond(flag, lambda: [-x], lambda: [-x, x]),
+        lambda flag, x: fn.loop(x.graph, lambda trip, y: [flag, fn.cast(x + y, DType.I32)], [x]),
+        lambda flag, x: fn.loop(x.graph, lambda trip, y: [trip, x + y], [x]),
+    ],
+)
+def test_a_branch_or_loop_that_fails_leaves_no_uses(write):
+    g = Graph()
+    flag, x = g.pull("flag", DType.BOOL, []), g.pull("x", DType.F32, [2, 2])
+    with pytest.raises(InvalidModelError):
+        write(flag, x)
+    assert not x.uses and not flag.uses
