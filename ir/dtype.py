@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -63,7 +64,7 @@ class DType(Enum):
     def __str__(self) -> str:
         return str(self._value_)
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self is DType.BF16:
             import ml_dtypes

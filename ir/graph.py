@@ -88,7 +88,7 @@ class Graph:
         for region in regions:
             region.owner = node
         self.region.link(node, self.anchor)
-        if isinstance(op, Pull | Push):
+        if isinstance(op, (Pull, Push)):
             (self.region.pulls if isinstance(op, Pull) else self.region.pushes)[node] = None
         if self.on_insert is not None:
             self.on_insert(node)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from tfport.ir.graph import Graph
 
 _MAX_SIZES = 1 << 16
+_ENDS = (Pull, Push)
+_uses = attrgetter("uses")
 _OpT = TypeVar("_OpT", bound=Op)
 
 
@@ -55,7 +58,7 @@ class Value(Arithmetic):
 
     @property
     def users(self) -> list[Node]:
-        return list(dict.fromkeys(user for user, _ in self.uses))
+        return list(dict(self.uses.keys()))
 
     @property
     def const(self) -> Array | None:
@@ -128,7 +131,7 @@ class Node:
     @property
     def is_dead(self) -> bool:
         """Nothing uses the results, and the node is no input or output of its region."""
-        return not any(value.uses for value in self.outputs) and not isinstance(self.op, Pull | Push)
+        return not any(map(_uses, self.outputs)) and not isinstance(self.op, _ENDS)
 
     def set_input(self, position: int, value: Value) -> None:
         del self.inputs[position].uses[self, position]
@@ -145,12 +148,12 @@ class Node:
     def erase(self) -> None:
         """Remove the node and its regions. Its results must have no uses."""
         assert self.parent is not None
-        assert not any(value.uses for value in self.outputs), f"{self} is still used"
+        assert not any(map(_uses, self.outputs)), f"{self} is still used"
         for region in self.regions:
             region.clear()
         for position, value in enumerate(self.inputs):
             del value.uses[self, position]
-        if isinstance(self.op, Pull | Push):
+        if isinstance(self.op, _ENDS):
             del (self.parent.pulls if isinstance(self.op, Pull) else self.parent.pushes)[self]
         self.parent.unlink(self)
         self.inputs, self.outputs, self.regions = [], (), ()  # without cycles, weights are freed at once

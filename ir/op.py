@@ -50,6 +50,8 @@ class Op:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         state = self.__dict__
         state.update(zip(self.fields, args, strict=False), **kwargs)
+        if not kwargs and len(args) == len(self.fields):
+            return
         if len(state) != len(args) + len(kwargs) or any(name not in self.fields for name in kwargs):
             raise TypeError(f"{type(self).__name__} has the attributes ({', '.join(self.fields)})")
         for name in self.fields[len(args) :]:
@@ -114,7 +116,7 @@ class Op:
 
 
 def require(condition: object, message: str) -> None:
-    """For type rules: reject operands that the op cannot take."""
+    """For type rules: reject operands that the op cannot take. Common ops raise instead, since shapes print slowly."""
     if not condition:
         raise InvalidModelError(message)
 

@@ -10,6 +10,7 @@ from tfport.passes.duplicates import merge_duplicates
 from tfport.passes.engine import Rewriter, remove_dead_nodes
 from tfport.passes.layout import optimize_layout
 from tfport.passes.rule import RULES, Stage
+from tfport.passes.rules.constants import fold_small_constants
 from tfport.passes.sizes import share_sizes
 from tfport.passes.slicing import slice_early
 
@@ -38,6 +39,8 @@ def simplify(graph: Graph, knobs: Knobs | None = None) -> Graph:
     knobs = knobs or Knobs()
     if knobs["RemoveDeadNode"]:
         remove_dead_nodes(graph)
+    if knobs["FoldConstants"]:
+        fold_small_constants(graph)
     rewrite(graph, Stage.CLEAN, knobs)
     return rewrite(graph, Stage.CLEAN, knobs) if share(graph, knobs) else graph
 

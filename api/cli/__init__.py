@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
@@ -50,9 +51,17 @@ def run() -> int:
     gc.disable()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = 1
+    atexit.register(lambda: _leave(status))  # the first to be registered is the last to run
     status = main()
-    gc.freeze()  # or the interpreter would walk the whole graph once more as it exits
     return status
+
+
+def _leave(status: int) -> None:
+    """End the process without taking the graph and every module apart."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    os._exit(status)
 
 
 def _show_warnings_plainly(debug: bool) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from tfport.ir import dims
 from tfport.ir.dims import Dim
 from tfport.ir.dtype import Array, DType
+from tfport.ir.errors import InvalidModelError
 from tfport.ir.op import Op, check_axes, common_dtype, permute_axes, require
 from tfport.ir.shape import Shape, TensorType, broadcast_shapes, unify_shapes
 
@@ -80,8 +81,8 @@ class Reshape(Op):
         for axis in open_axes:
             sizes[axis] = x.shape.size // rest if len(open_axes) == 1 and rest != 0 else dims.fresh()
         result = Shape(sizes)
-        if x.shape.static is not None and result.static is not None:
-            require(x.shape.size == result.size, f"cannot reshape {x.shape} to {Shape(sizes_in(shape))}")
+        if x.shape.static is not None and result.static is not None and x.shape.size != result.size:
+            raise InvalidModelError(f"cannot reshape {x.shape} to {Shape(sizes_in(shape))}")
         return x.type.with_shape(result)
 
     def evaluate(self, x: Array, shape: Array) -> Array:
@@ -117,10 +118,12 @@ class Permutation(Op, abstract=True):
 
     def infer(self, x: Value) -> TensorType:
         order = self.order
-        require(sorted(order) == list(range(len(order))), f"{list(order)} is not a permutation")
+        if sorted(order) != list(range(len(order))):
+            raise InvalidModelError(f"{list(order)} is not a permutation")
         if not x.shape.is_ranked:
             return x.type.with_shape(Shape.of_rank(len(order)))
-        require(x.rank == len(order), f"the operand has shape {x.shape}; expected rank {len(order)}")
+        if x.rank != len(order):
+            raise InvalidModelError(f"the operand has shape {x.shape}; expected rank {len(order)}")
         return x.type.with_shape(x.shape[axis] for axis in order)
 
     def evaluate(self, x: Array) -> Array:

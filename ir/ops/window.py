@@ -12,7 +12,7 @@ import numpy as np
 from tfport.ir import dims
 from tfport.ir.dims import Dim
 from tfport.ir.dtype import Array, DType
-from tfport.ir.errors import UnsupportedError
+from tfport.ir.errors import InvalidModelError, UnsupportedError
 from tfport.ir.op import Op, common_dtype, require
 from tfport.ir.ops.reduction import widened
 from tfport.ir.shape import Shape, TensorType
@@ -63,7 +63,8 @@ class Windowed(Op, abstract=True):
     pads: Pads
 
     def output_sizes(self, x: Value, kernel: Sequence[int], dilations: Sequence[int]) -> list[Dim]:
-        require(x.rank == len(kernel) + 2, f"the input has shape {x.shape}; expected rank {len(kernel) + 2}")
+        if x.rank != len(kernel) + 2:
+            raise InvalidModelError(f"the input has shape {x.shape}; expected rank {len(kernel) + 2}")
         require(min(*kernel, *self.strides, *dilations) > 0, "window sizes, strides and dilations must be positive")
         check_window(kernel)
         if isinstance(self.pads, str):
@@ -72,9 +73,8 @@ class Windowed(Op, abstract=True):
             (size + sum(pad) - (k - 1) * d - 1) // stride + 1
             for size, pad, k, d, stride in zip(x.shape[2:], self.pads, kernel, dilations, self.strides, strict=True)
         ]
-        require(
-            not any(isinstance(s, int) and s < 0 for s in sizes), f"the window {kernel} exceeds the input {x.shape}"
-        )
+        if any(isinstance(size, int) and size < 0 for size in sizes):
+            raise InvalidModelError(f"the window {kernel} exceeds the input {x.shape}")
         return sizes
 
     def slides(self, kernel: Sequence[int], dilations: Sequence[int] | None = None) -> list[Slide]:

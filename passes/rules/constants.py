@@ -6,6 +6,7 @@ import math
 
 from tfport.ir import Graph, Node, Op, Tensor, Value, fn, ops
 from tfport.ir.tensor import compact, release_pages
+from tfport.passes.engine import erase_if_dead
 from tfport.passes.rule import Replacement, Skip, rule
 
 SMALL_ELEMENTS = 4096  # a constant of this size may be made out of nothing
@@ -37,11 +38,26 @@ def _replaced_elements(operand: Value) -> int:
     return stored if stored <= MAX_COPIED_ELEMENTS or _is_cut_up(operand) else 0
 
 
+def _computes_constants(node: Node) -> bool:
+    if not node.inputs or not node.outputs or not node.outputs[0].is_const or isinstance(node.op, ops.TFOp):
+        return False
+    return all(value.is_const for value in node.outputs)
+
+
+def fold_small_constants(graph: Graph) -> None:
+    """A head start on `fold_constants`: going backwards, only the last step of a calculation needs a new node."""
+    for node in reversed(list(graph.walk())):
+        if _computes_constants(node) and not node.is_dead and sum(map(_count, node.outputs)) <= SMALL_ELEMENTS:
+            with graph.before(node):
+                for value in node.outputs:
+                    if value.uses:
+                        value.replace_uses(graph.const(Tensor(value.const, value.dtype)))
+            erase_if_dead([node])
+
+
 @rule(Op, knob="FoldConstants")
 def fold_constants(g: Graph, node: Node) -> Replacement:
-    if not node.inputs or not node.outputs or not node.outputs[0].is_const or isinstance(node.op, ops.TFOp):
-        return None
-    if not all(value.is_const for value in node.outputs):
+    if not _computes_constants(node):
         return None
     if (size := sum(map(_count, node.outputs))) > SMALL_ELEMENTS:
         replaced = sum(map(_replaced_elements, dict.fromkeys(node.inputs[: node.op.data_operands])))
