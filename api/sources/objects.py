@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfport.importer import Endpoint, ModelSignature, SourceModel, TensorName
 from tfport.ir import InvalidModelError, Shape, TfportError, UsageError
@@ -15,14 +15,6 @@ from tfport.sources.keras_models import keras_of, layer_names, trace_keras
 from tfport.sources.naming import distinct, input_names, output_names
 
 
-class Traced(NamedTuple):
-    """A concrete function, and the ONNX names of its flattened arguments and results."""
-
-    function: Any
-    inputs: list[str]
-    outputs: list[str]
-
-
 def from_object(source: Any, input_signature: Any, signature_def: str | None, name: str = "") -> SourceModel:
     name = name or f"the {type(source).__name__}"
     if "tensorflow" not in sys.modules and not callable(source):  # then it is none of TensorFlow's objects
@@ -32,7 +24,7 @@ def from_object(source: Any, input_signature: Any, signature_def: str | None, na
         return from_graph(tf, source.graph, source)
     if isinstance(source, tf.Graph):
         return from_graph(tf, source, tf.compat.v1.get_default_session())
-    function, inputs, outputs = trace(source, input_signature, signature_def)
+    function, inputs, outputs = _trace(tf, source, input_signature, signature_def)
     if not outputs:
         raise InvalidModelError(f"{name} returns no tensor")
     model = with_captures(tf, function, name)
@@ -40,9 +32,8 @@ def from_object(source: Any, input_signature: Any, signature_def: str | None, na
     return model
 
 
-def trace(source: Any, input_signature: Any = None, signature_def: str | None = None) -> Traced:
-    """For a Keras model, a module, or a function of any kind. `signature_def` names a module's signature or method."""
-    tf = import_extra("tensorflow", "tracing a model")
+def _trace(tf: Any, source: Any, input_signature: Any, signature_def: str | None) -> tuple[Any, list[str], list[str]]:
+    """A concrete function, and the ONNX names of its flattened arguments and results."""
     is_sequence = isinstance(input_signature, list | tuple) and not hasattr(input_signature, "_fields")
     specs = list(input_signature) if is_sequence else None if input_signature is None else [input_signature]
     is_keras = keras_of(source) is not None and signature_def is None
@@ -62,7 +53,7 @@ def trace(source: Any, input_signature: Any = None, signature_def: str | None = 
     else:
         defaults = [tensor.name for tensor in function.outputs]
     outputs = [layer or path or default for layer, path, default in zip(layers, paths, defaults, strict=False)]
-    return Traced(function, input_names(tf, function), distinct(outputs))
+    return function, input_names(tf, function), distinct(outputs)
 
 
 def _callable(tf: Any, source: Any, key: str | None) -> Any:

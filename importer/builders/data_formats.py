@@ -20,7 +20,7 @@ def map_axes(g: Graph, node: TFNode, axes: Value) -> Results:
     return fn.gather(g.const([target.index(letter) for letter in source], axes.dtype), axes)
 
 
-@registry.lowering("DataFormatVecPermute", limits="The operand's length must be known.")
+@registry.lowering("DataFormatVecPermute", limits="the operand's length must be known")
 def permute_sizes(g: Graph, node: TFNode, x: Value) -> Results:
     source, target = _formats(node)
     node.expect_rank(x, "x", 1, 2)

@@ -9,7 +9,7 @@ from tfport.ir import DType, Graph, Value, fn, ops
 from tfport.ir.fn.resampling import as_float
 
 _MAX_ATTEMPTS = 1 << 20
-_LIMITS = f"The distribution is TensorFlow's, but not the numbers for a seed. At most {_MAX_ATTEMPTS} attempts."
+_LIMITS = f"the distribution is TensorFlow's, but not the numbers for a seed; at most {_MAX_ATTEMPTS} attempts"
 
 
 def _bounds(node: TFNode, name: str, highest: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, fn, ops
 from tfport.ir.fn.windows import length
 
-GRADIENT_LIMITS = "A gradient that is not finite spreads over its whole image."
+GRADIENT_LIMITS = "a gradient that is not finite spreads over its whole image"
 
 
 def coordinates_of(node: TFNode) -> str:

@@ -15,8 +15,8 @@ from tfport.ir.fn.windows import length
 _RANKS = (2, 1, 0, 0, 0, 0)
 _HALF = "float16 is computed in float32."
 _COMBINED = (
-    "Equal scores come in the order of class and box; TensorFlow leaves theirs open. "
-    "Scores below -1 are kept, where TensorFlow may return its padding in their place."
+    "equal scores come in the order of class and box, which TensorFlow leaves open; "
+    "scores below -1 are kept, where TensorFlow may return its padding in their place"
 )
 
 

@@ -177,7 +177,7 @@ def _noise(node: TFNode, images: Value, counts: list[Value]) -> Value | int:
     return fn.clip(mean + g.emit(ops.Random("normal", DType.F32), shape) * spread, low, high)
 
 
-@registry.lowering("ExtractGlimpse", "ExtractGlimpseV2", ranks=(4, 1, 2), limits="Noise is drawn from another stream.")
+@registry.lowering("ExtractGlimpse", "ExtractGlimpseV2", ranks=(4, 1, 2), limits="noise is drawn from another stream")
 def extract_glimpse(g: Graph, node: TFNode, images: Value, size: Value, offsets: Value) -> Results:
     pixels, (counts, numbers) = Pixels(images), _grid(size)
     axes = zip(_columns(node, "offsets", offsets, 2), (pixels.height, pixels.width), counts, numbers, strict=True)

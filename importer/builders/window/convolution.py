@@ -11,9 +11,9 @@ from tfport.ir.dims import Dim
 from tfport.ir.fn.windows import cells
 from tfport.ir.ops.window import kernel_of, known_window
 
-LIMITS = "The window's size must be known. float64 is computed in float32."
-_GROUPS = "Groups need a known number of channels."
-_FUSED = f"{LIMITS} Every image is convolved as the first is; TensorFlow's kernel garbles the later ones."
+LIMITS = "the window's size must be known; float64 is computed in float32"
+_GROUPS = "groups need a known number of channels"
+_FUSED = f"{LIMITS}; every image is convolved as the first is, where TensorFlow's kernel garbles the later ones"
 _FILTER_SIZES = "filter_sizes must be a constant. No groups."
 
 
@@ -45,8 +45,8 @@ def convolve(node: TFNode, x: Value, filter: Value) -> Value:
     return geometry.decode(x.graph.emit(op, x, filter))
 
 
-@registry.lowering("Conv2D", ranks=(4, 4), limits=f"{LIMITS} {_GROUPS}")
-@registry.lowering("Conv3D", ranks=(5, 5), limits=f"{LIMITS} {_GROUPS}")
+@registry.lowering("Conv2D", ranks=(4, 4), limits=f"{LIMITS}; {_GROUPS}")
+@registry.lowering("Conv3D", ranks=(5, 5), limits=f"{LIMITS}; {_GROUPS}")
 def conv(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
     return convolve(node, x, filter)
 

@@ -21,7 +21,7 @@ def extract_patches(g: Graph, node: TFNode, x: Value) -> Results:
     return fn.merge_axes(cells(x, geometry.slides(x, kernel), 0), x.rank - 1, x.rank + 1)
 
 
-@registry.lowering("Dilation2D", ranks=(4, 3), limits="The window's size must be known.")
+@registry.lowering("Dilation2D", ranks=(4, 3), limits="the window's size must be known")
 def dilation(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
     kernel = known_window(filter, filter.shape[:2])
     if dims.differ(x.shape[3], filter.shape[2]):

@@ -18,11 +18,11 @@ from tfport.ir.ops.window import Pool
 
 _Pool = TypeVar("_Pool", bound=Pool)
 
-_FITS = "An input of dynamic size must be no smaller than an unpadded window."
-_MAX = f"{_FITS} A window that holds NaN may give NaN or ignore it."
-_MAX_2D = f"{_MAX} -inf that a convolution or an overflow makes is not raised to the lowest finite number."
-_AVERAGE = f"{_FITS} float64 is computed in float32."
-_CONSTANT = "ksize and strides must be constants."
+_FITS = "an input of dynamic size must be no smaller than an unpadded window"
+_MAX = f"{_FITS}; a window that holds NaN may give NaN or ignore it"
+_MAX_2D = f"{_MAX}; -inf that a convolution or an overflow makes is not raised to the lowest finite number"
+_AVERAGE = f"{_FITS}; float64 is computed in float32"
+_CONSTANT = "ksize and strides must be constants"
 _MAX_VISITS = 32  # nodes that are searched for a source of -inf
 _TIE = 1e-5  # in three dimensions, every cell this close to the maximum receives the gradient
 
@@ -68,7 +68,7 @@ def _may_be_masked(x: Value) -> bool:
 
 
 @registry.lowering("MaxPool", ranks=(4,), limits=_MAX_2D)
-@registry.lowering("MaxPoolV2", ranks=(4, 1, 1), limits=f"{_CONSTANT} {_MAX_2D}")
+@registry.lowering("MaxPoolV2", ranks=(4, 1, 1), limits=f"{_CONSTANT}; {_MAX_2D}")
 @registry.lowering("MaxPool3D", ranks=(5,), limits=_MAX)
 def max_pool(g: Graph, node: TFNode, x: Value, *window: Value) -> Results:
     (ksize, strides), axis = _sizes_and_strides(node, window), layout_of(node, x.rank).index("C")
@@ -128,8 +128,8 @@ def max_pool_3d_gradient(g: Graph, node: TFNode, x: Value, pooled: Value, gradie
     return geometry.decode(windows.add_at(x, windows.cells(windows.flat_indices(x), slides), shares))
 
 
-@registry.lowering("AvgPoolGrad", ranks=(1, 4), limits="float64 is computed in float32.")
-@registry.lowering("AvgPool3DGrad", ranks=(1, 5), limits="float64 is computed in float32.")
+@registry.lowering("AvgPoolGrad", ranks=(1, 4), limits="float64 is computed in float32")
+@registry.lowering("AvgPool3DGrad", ranks=(1, 5), limits="float64 is computed in float32")
 def average_pool_gradient(g: Graph, node: TFNode, shape: Value, gradient: Value) -> Results:
     geometry, kernel = _window(node, gradient.rank)
     sizes, x = spatial_sizes(sizes_by_axis(node, shape, geometry.layout)), geometry.encode(gradient)

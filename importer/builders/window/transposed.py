@@ -13,7 +13,7 @@ from tfport.ir.dims import Dim
 from tfport.ir.op import require
 from tfport.ir.ops.window import kernel_of
 
-_LIMITS = f"{LIMITS} No integers. Groups need a known number of channels."
+_LIMITS = f"{LIMITS}; no integers; groups need a known number of channels"
 
 
 def spread_windows(x: Value, filter: Value, geometry: Geometry, groups: int, sizes: Sequence[Value]) -> Value:
