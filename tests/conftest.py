@@ -29,6 +29,11 @@ def pytest_configure(config):
     settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on the tests' names, and a serialized message can differ between processes."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def long_mode(request):
     return request.config.getoption("--long")

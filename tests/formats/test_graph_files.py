@@ -26,7 +26,7 @@ node {
 }
 """
 GRAPH = text_format.Parse(TEXT, schema.message("GraphDef")())
-BINARY = GRAPH.SerializeToString()
+BINARY = GRAPH.SerializeToString(deterministic=True)
 
 
 @pytest.mark.parametrize(
