@@ -61,12 +61,11 @@ def from_function(
     large_model: bool = False,
     output_path: str | None = None,
 ) -> _Result:
-    """Convert a `tf.function`."""
-    options = _options(
-        opset, custom_ops, custom_op_handlers or custom_rewriter, inputs_as_nchw, outputs_as_nchw, extra_opset
-    )
-    job = Job(function, options | {"input_signature": input_signature})
-    return _finish(job, shape_override, {}, large_model, output_path)
+    """Convert a `tf.function`, which takes the same way as a Keras model."""
+    return from_keras(
+        function, input_signature, opset, custom_ops, custom_op_handlers, custom_rewriter, inputs_as_nchw,
+        outputs_as_nchw, extra_opset, shape_override, target, large_model, output_path,
+    )  # fmt: skip
 
 
 def from_graph_def(

@@ -11,6 +11,7 @@ from tfport.importer.builders.operands import along_axis, axis_mask, scalar
 from tfport.importer.builders.ragged_variants import is_record_list
 from tfport.importer.tf_node import TFNode
 from tfport.ir import DType, Graph, Value, dims, fn, ops
+from tfport.ir.fn.windows import length
 
 
 def _shape(node: TFNode, x: Value) -> Value:
@@ -35,11 +36,7 @@ def size(g: Graph, node: TFNode, x: Value) -> Results:
 
 @registry.lowering("Rank")
 def rank(g: Graph, node: TFNode, x: Value) -> Results:
-    return fn.cast(_length(_shape(node, x)), DType.I32)
-
-
-def _length(vector: Value) -> Value:
-    return vector.graph.as_value(fn.dim(vector, 0), DType.I64)
+    return fn.cast(length(_shape(node, x), 0), DType.I32)
 
 
 @registry.lowering("Reshape", limits="beside a size that is 0 at run time, a -1 must stand for a static size")
@@ -71,7 +68,7 @@ def expand_dims(g: Graph, node: TFNode, x: Value, axis: Value) -> Results:
     if axis.const is not None and (x.shape.is_ranked or axis.const >= 0):
         return fn.unsqueeze(x, axis.const.item())
     old = fn.shape_of(x)
-    places, new = fn.arange(g, _length(old) + 1), scalar(axis) % (_length(old) + 1)
+    places, new = fn.arange(g, length(old, 0) + 1), scalar(axis) % (length(old, 0) + 1)
     sources = fn.where(fn.equal(places, new), -1, places - fn.cast(places > new, DType.I64))
     return fn.reshape(x, fn.gather(fn.vector(g, [old, 1]), sources))
 
@@ -85,7 +82,7 @@ def squeeze(g: Graph, node: TFNode, x: Value) -> Results:
         return fn.squeeze(x, [axis for axis, size in enumerate(x.shape) if size == 1])
     old = fn.shape_of(x)
     if axes:
-        chosen = g.const(np.reshape(axes, (-1, 1)), DType.I64) % _length(old)
+        chosen = g.const(np.reshape(axes, (-1, 1)), DType.I64) % length(old, 0)
         dropped = fn.reduce("max", fn.equal(chosen, fn.row_numbers(old)), 0)
     else:
         dropped = fn.equal(old, 1)
@@ -149,7 +146,7 @@ def split_v(g: Graph, node: TFNode, x: Value, lengths: Value, axis: Value) -> Re
         rest = fn.dim(x, axis) - 1 - fn.reduce("sum", lengths)
         if -1 not in known:
             return fn.split(x, fn.where(lengths < 0, rest, lengths), axis)
-        return fn.split(x, [rest if length == -1 else length for length in fn.elements(lengths)], axis)
+        return fn.split(x, [rest if part == -1 else part for part in fn.elements(lengths)], axis)
 
     def fits(size: dims.Dim) -> bool:
         return not dims.differ(size, sum(known)) if is_complete else not dims.is_nonnegative(sum(known) - size)
@@ -160,8 +157,9 @@ def split_v(g: Graph, node: TFNode, x: Value, lengths: Value, axis: Value) -> Re
 
 def _aligned(first: Value, second: Value) -> tuple[Value, Value]:
     """Two shapes, the shorter with ones in front."""
-    rank = fn.maximum(_length(first), _length(second))
-    return fn.pad(first, [rank - _length(first)], [0], fill=1), fn.pad(second, [rank - _length(second)], [0], fill=1)
+    rank = fn.maximum(length(first, 0), length(second, 0))
+    first, second = (fn.pad(shape, [rank - length(shape, 0)], [0], fill=1) for shape in (first, second))
+    return first, second
 
 
 @registry.lowering("BroadcastArgs", ranks=(1, 1))
@@ -187,7 +185,7 @@ def broadcast_gradient_args(g: Graph, node: TFNode, first: Value, second: Value)
     def axes_of_ones(shape: Value) -> Value:
         if differ and all(size == 1 or dims.differ(size, 1) for size in shape.as_dims()):
             return g.const([axis for axis, size in enumerate(shape.as_dims()) if size == 1], first.dtype)
-        same = fn.reduce("min", fn.equal(*shapes)) & fn.equal(_length(first), _length(second))
+        same = fn.reduce("min", fn.equal(*shapes)) & fn.equal(length(first, 0), length(second, 0))
         return fn.cast_like(fn.positions(fn.equal(shape, 1) & ~same), first)
 
     return [axes_of_ones(shape) for shape in shapes]

@@ -28,20 +28,16 @@ def dequantize(x: Value, scale: Value, zero: Value, axis: int | None) -> Value:
     return (cast_like(x, scale) - along(cast_like(zero, scale), x, axis)) * along(scale, x, axis)
 
 
-def _folded(x: Value) -> Value:
-    return x if x.const is None else x.graph.const(x.const)
-
-
 def fake_quant(op: FakeQuant, x: Value, minimum: Value, maximum: Value) -> Value:
     """With eight bits and a constant range, the result comes from `Quantize` and `Dequantize`."""
     g, steps = x.graph, op.highest - op.lowest
     is_unset = equal(minimum, 0) & equal(maximum, 0)  # every result is 0
     span = where(is_unset, steps, maximum - minimum)
-    scale = _folded(span / steps)
+    scale = shapes.folded(span / steps)
     zero = round_half_away(clip(op.lowest - minimum / scale, op.lowest, op.highest))
     low, high = ((level - zero) * where(is_unset, 0, scale) for level in (op.lowest, op.highest))
     low, high, step, inverse, offset = (
-        _folded(along(parameter, x, op.axis)) for parameter in (low, high, scale, steps / span, zero - op.lowest)
+        shapes.folded(along(parameter, x, op.axis)) for parameter in (low, high, scale, steps / span, zero - op.lowest)
     )
     clipped = clip(x, *(bound if bound.const is None or bound.rank else float(bound.const) for bound in (low, high)))
     if op.halves_to_even:
@@ -50,9 +46,9 @@ def fake_quant(op: FakeQuant, x: Value, minimum: Value, maximum: Value) -> Value
         levels = floor(((clipped - low) / step if op.divides else (clipped - low) * inverse) - offset + 0.5)
     if op.highest != 255 or not zero.is_const:
         return levels * step
-    zero = _folded(shapes.cast(zero, DType.U8))
+    zero = shapes.folded(shapes.cast(zero, DType.U8))
     if op.halves_to_even:
         rounded = clipped if op.lowest or is_unset.const is None or is_unset.const.any() else x
     else:
         rounded = levels * step  # on a level already, because `Quantize` would round halves to even
-    return g.emit(Dequantize(op.axis), _folded(g.emit(Quantize(op.axis), rounded, scale, zero)), scale, zero)
+    return g.emit(Dequantize(op.axis), shapes.folded(g.emit(Quantize(op.axis), rounded, scale, zero)), scale, zero)

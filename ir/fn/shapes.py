@@ -48,6 +48,11 @@ def cast(x: Value, dtype: DType) -> Value:
     return x if x.dtype is dtype else x.graph.emit(Cast(dtype), x)
 
 
+def folded(x: Value) -> Value:
+    """`x`, as a stored constant if it is one. For expansions, which no pass follows."""
+    return x if x.const is None else x.graph.const(x.const)
+
+
 def vector(g: Graph, parts: Sizes) -> Value:
     """The parts, joined as an int64 vector."""
     if isinstance(parts, Value):

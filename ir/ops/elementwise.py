@@ -11,6 +11,7 @@ import numpy as np
 
 from tfport.ir import dims
 from tfport.ir.dtype import Array, DType
+from tfport.ir.errors import InvalidModelError
 from tfport.ir.op import Op, common_dtype, require
 from tfport.ir.shape import TensorType, broadcast_shapes
 
@@ -39,7 +40,7 @@ class Elementwise(Op, abstract=True):
 
     def infer(self, *operands: Any, **unused: Any) -> TensorType:
         if len(operands) != self.arity:
-            require(False, f"{self.mnemonic} takes {self.arity} operands, not {len(operands)}")
+            raise InvalidModelError(f"{self.mnemonic} takes {self.arity} operands, not {len(operands)}")
         dtype = common_dtype(*operands)
         return TensorType(DType.BOOL if self.gives_bool else dtype, broadcast_shapes([x.shape for x in operands]))
 

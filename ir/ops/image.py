@@ -37,10 +37,8 @@ class Resize(Op):
     def expand(self, x: Value, sizes: Value) -> Value:
         from tfport.ir import fn
         from tfport.ir.fn import resampling
+        from tfport.ir.fn.shapes import folded
         from tfport.ir.fn.windows import length
-
-        def folded(value: Value) -> Value:
-            return value if value.const is None else x.graph.const(value.const)
 
         def take(indices: Value, axis: int) -> Value:
             if not 0 < axis == x.rank - 1:

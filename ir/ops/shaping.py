@@ -34,7 +34,7 @@ def amounts_in(operand: Value, axes: tuple[int, ...]) -> list[Dim]:
     """The elements of an operand that holds a natural number for each of `axes`."""
     amounts = sizes_in(operand) if has_known_length(operand) else list(Shape.of_rank(len(axes)))
     if len(amounts) != len(axes) or any(isinstance(amount, int) and amount < 0 for amount in amounts):
-        require(False, f"the amounts are {amounts}; expected {len(axes)}, and none negative")
+        raise InvalidModelError(f"the amounts are {amounts}; expected {len(axes)}, and none negative")
     return amounts
 
 
