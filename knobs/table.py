@@ -53,7 +53,7 @@ KNOBS = [
     Knob("FuseQuantization", False, "Leave FakeQuant's rounding to integer kernels; results may differ by a level."),
     Knob("SimplifyControlFlow", True, "Hoist loop invariants, count trips, and remove bookkeeping and dead results."),
     Knob("ScanLists", True, "Turn a loop's list reads and writes into indexing and scanned outputs."),
-    Knob("FuseRecurrent", True, "Turn loops that compute an LSTM, GRU or plain RNN into that operator."),
+    Knob("FuseRecurrent", True, "Turn loops and unrolled steps of an LSTM, GRU or plain RNN into that operator."),
 ]
 
 

@@ -10,6 +10,7 @@ from tfport.passes.engine import Rewriter, remove_dead_nodes
 from tfport.passes.order import ordered_rules
 from tfport.passes.rule import Rule, Stage
 from tfport.passes.rules.constants import fold_small_constants
+from tfport.passes.rules.recurrent.unrolled import roll_recurrences
 from tfport.passes.sweeps.duplicates import merge_duplicates, merge_reads
 from tfport.passes.sweeps.hashes import share_hashes
 from tfport.passes.sweeps.layout import optimize_layout
@@ -62,6 +63,8 @@ def optimize(
     """Run every pass whose knob is on, in place. `explain` hears why a pattern was left as it is."""
     knobs = knobs or Knobs(defaults=target.knobs)
     simplify(graph, knobs, target)
+    if knobs["FuseRecurrent"]:
+        roll_recurrences(graph, explain)
     rewrite(graph, Stage.FUSE, knobs, explain, target)
     if knobs["ShareHashes"]:
         share_hashes(graph)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -121,11 +121,15 @@ def enclosing_loop(node: Node) -> Node | None:
     return owner if owner is not None and isinstance(owner.op, ops.Loop) else None
 
 
+def content_key(value: Value) -> Hashable:
+    """Equal for two values only if they are the same tensor."""
+    size = value.shape.size if value.is_const and value.dtype is not DType.STRING else None
+    is_small = isinstance(size, int) and size <= _MAX_COMPARED_ELEMENTS
+    return (value.type, np.asarray(value.const).tobytes()) if is_small else value
+
+
 def same_value(a: Value, b: Value) -> bool:
-    if a is b or a.type != b.type or not (a.is_const and b.is_const):
-        return a is b
-    x, y = np.asarray(a.const), np.asarray(b.const)
-    return x.size <= _MAX_COMPARED_ELEMENTS and x.dtype != object and x.tobytes() == y.tobytes()
+    return a is b or content_key(a) == content_key(b)
 
 
 def needed_nodes(region: Region, results: Iterable[Value], given: Container[Value] = ()) -> list[Node]:

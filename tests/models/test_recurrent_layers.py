@@ -139,12 +139,12 @@ def test_block_lstm_of_which_only_the_outputs_and_the_last_cell_are_read():
     check(graph.as_graph_def(), outputs, {"LSTM": 1}, MASKS[:3])
 
 
-def check_tf1(write, operators):
+def check_tf1(write, operators, masks=(*MASKS[:3], [[0, 0]]), shape=(None, None)):
     """`write(x, lengths)` gives the results."""
     tf.compat.v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph, tf.compat.v1.Session() as run:
-            x = tf.compat.v1.placeholder(tf.float32, [None, None, FEATURES], "x")
+            x = tf.compat.v1.placeholder(tf.float32, [*shape, FEATURES], "x")
             mask = tf.compat.v1.placeholder(tf.bool, [None, None], "mask")
             results = tf.nest.flatten(write(x, tf.reduce_sum(tf.cast(mask, tf.int32), 1)))
             outputs = [tf.identity(result, f"out{i}") for i, result in enumerate(results)]
@@ -155,7 +155,7 @@ def check_tf1(write, operators):
             frozen = tf.compat.v1.graph_util.convert_variables_to_constants(run, graph.as_graph_def(), names)
     finally:
         tf.compat.v1.enable_control_flow_v2()
-    check(frozen, [output.name for output in outputs], operators, [*MASKS[:3], [[0, 0]]])
+    return check(frozen, [output.name for output in outputs], operators, masks)
 
 
 CELLS = {
@@ -185,3 +185,79 @@ def test_time_major_bidirectional_dynamic_rnn():
         return tf.compat.v1.nn.bidirectional_dynamic_rnn(*both, x, dtype=tf.float32, time_major=True)
 
     check_tf1(write, {"GRU": 1, "LSTM": 1})
+
+
+STEPS = 12
+UNROLLED_MASKS = [np.random.default_rng(0).integers(0, 2, (batch, STEPS)) for batch in (2, 1, 0)]
+UNROLLED = {
+    "lstm": (lambda L: [L.LSTM(UNITS, unroll=True)], {"LSTM": 1}, {}),
+    "lstm_states": (lambda L: [L.LSTM(UNITS, unroll=True, **EVERYTHING)], {"LSTM": 1}, {"states": "hc"}),
+    "lstm_by_gate": (lambda L: [L.LSTM(UNITS, implementation=1, go_backwards=True, unroll=True)], {"LSTM": 1}, {}),
+    "gru_reset_before": (lambda L: [L.GRU(UNITS, reset_after=False, unroll=True, **EVERYTHING)], {"GRU": 1}, {}),
+    "rnn": (lambda L: [L.SimpleRNN(UNITS, unroll=True, return_sequences=True)], {"RNN": 1}, {}),
+    "stacked": (
+        lambda L: [L.Bidirectional(L.GRU(UNITS, unroll=True, return_sequences=True)), L.LSTM(2, unroll=True)],
+        {"GRU": 1, "LSTM": 1}, {},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras3", "keras2"])
+@pytest.mark.parametrize("name", UNROLLED)
+def test_unrolled_layer(name, library):
+    make, operators, options = UNROLLED[name]
+    counts = check_layers(make(library.layers), operators, steps=STEPS, masks=UNROLLED_MASKS, **options)
+    assert max(counts.values()) < STEPS
+
+
+def test_unrolled_layers_whose_first_step_is_folded():
+    layers = [keras.layers.LSTM(UNITS, unroll=True, return_sequences=True) for _ in range(2)]
+    counts = check_layers(layers, {"LSTM": 2}, batch=2, steps=STEPS, masks=UNROLLED_MASKS[:1])
+    assert max(counts.values()) < STEPS
+
+
+def test_unrolled_layer_that_is_applied_twice():
+    layer = keras.layers.GRU(UNITS, unroll=True)
+    check_layers([lambda x, mask: layer(x) - layer(x * x)], {"GRU": 2}, steps=STEPS, masks=UNROLLED_MASKS)
+
+
+def test_unrolled_layer_with_a_mask():
+    layers = [keras.layers.LSTM(UNITS, unroll=True, return_state=True)]
+    check_layers(layers, {}, masked=True, steps=STEPS, masks=UNROLLED_MASKS)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize("name", CELLS)
+def test_static_rnn(name):
+    make, operators = CELLS[name]
+
+    def write(x, lengths):
+        outputs, state = tf.compat.v1.nn.static_rnn(make(), tf.unstack(x, axis=1), dtype=tf.float32)
+        return tf.stack([tf.nn.softmax(output) for output in outputs], 1), tf.concat(outputs, 1), state
+
+    counts = check_tf1(write, {} if "Loop" in operators else operators, UNROLLED_MASKS[:2], (None, STEPS))
+    assert "Loop" in operators or max(counts.values()) < STEPS
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_static_bidirectional_rnn_on_a_split_matrix():
+    def write(x, lengths):
+        rows = tf.split(tf.reshape(tf.transpose(x, [1, 0, 2]), [-1, FEATURES]), STEPS)
+        both = cells.BasicLSTMCell(UNITS), cells.GRUCell(UNITS)
+        return tf.stack(tf.compat.v1.nn.static_bidirectional_rnn(*both, rows, dtype=tf.float32)[0])
+
+    assert max(check_tf1(write, {"LSTM": 1, "GRU": 1}, UNROLLED_MASKS[:2], (None, STEPS)).values()) < STEPS
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize("flaw", ["reads_every_cell", "feeds_back_late"])
+def test_steps_that_must_stay_unrolled(flaw):
+    def write(x, lengths):
+        cell, seen = cells.BasicLSTMCell(UNITS), []
+        state = cell.zero_state(tf.shape(x)[0], tf.float32)
+        for row in tf.unstack(x, axis=1):
+            earlier = seen[-2].h[:, :FEATURES] if flaw == "feeds_back_late" and len(seen) > 1 else 0.0
+            seen.append(state := cell(row + earlier, state)[1])
+        return tf.stack([state.c for state in seen]) if flaw == "reads_every_cell" else state.h
+
+    check_tf1(write, {}, UNROLLED_MASKS[:2], (None, STEPS))
