@@ -8,7 +8,9 @@ from tfport.passes.rule import RULES, Rule
 
 # Within a module, rules come as they are written.
 MODULES = [
-    "rules.attention",
+    "rules.attention.masks",
+    "rules.attention.fusion",
+    "rules.attention.heads",
     "rules.broadcasts",
     "rules.cleanup",
     "rules.constants",

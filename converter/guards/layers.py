@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfport.converter.emitters.attention import with_all_positions
 from tfport.converter.emitters.normalization import instance_normalization
 from tfport.converter.emitters.signal import transform
 from tfport.converter.onnx_graph import OnnxGraph, Ref
@@ -65,16 +66,12 @@ def with_full_mask(plain: Emit, out: OnnxGraph, op: ops.Attention, *operands: Va
 
     Layers that share a mask share these nodes once the model is loaded.
     """
-    (query, key, value, mask), axis = operands, op.position_axis
+    query, key, value, mask = operands
     lowest = np.finfo(mask.dtype.numpy).min
     is_lowest = out.node("Equal", mask, lowest)
     raised = out.node("Where", is_lowest, np.nextafter(lowest, np.zeros_like(lowest)), mask)
     nan_if_infinite = out.node("Mul", out.node("ReduceMax", mask, [3]), out.const(0, mask.dtype))
-    full = out.node("Add", raised, nan_if_infinite)
-    if mask.shape[2:] != (query.shape[axis], key.shape[axis]):
-        sizes = [out.node("Shape", x, start=axis, end=axis + 1) for x in (query, key)]
-        full = out.node("Expand", full, out.node("Concat", *sizes, axis=0))
-    return plain(out, op, query, key, value, full)
+    return plain(out, op, query, key, value, with_all_positions(out, out.node("Add", raised, nan_if_infinite)))
 
 
 @around(Fault.FLOAT64_TRANSPOSED_PRODUCT, ops.MatMul, when=lambda node: node.output.dtype is DType.F64)

@@ -29,21 +29,35 @@ def _gelu(op: ops.Gelu, x: Value) -> Value:
 
 
 @expansion(ops.Attention)
-def _attention(op: ops.Attention, query: Value, key: Value, value: Value, mask: Value | None = None) -> Value:
-    """The scale stands before the first product, which can absorb it."""
+def _attention(op: ops.Attention, query: Value, key: Value, value: Value, *masks: Value) -> Value:
+    """The scale stands before the first product, which can absorb it. Groups get an axis, after that of the heads."""
 
     def reshape_last(x: Value, *sizes: fn.Size) -> Value:
         return x.graph.emit(ops.Reshape(zero_copies=True), x, fn.vector(x.graph, [0, 0, *sizes]))
 
-    def arranged(x: Value, *perm: int) -> Value:
+    def arranged(x: Value, group: int, *perm: int) -> Value:
         if op.heads is None:
             return x if perm == (0, 1, 2, 3) else fn.transpose(x, perm)
-        return fn.transpose(reshape_last(x, op.heads, fn.dim(x, 2) // op.heads), [(0, 2, 1, 3)[i] for i in perm])
+        heads = op.heads // group
+        return fn.transpose(reshape_last(x, heads, fn.dim(x, 2) // heads), [(0, 2, 1, 3)[i] for i in perm])
 
-    queries = arranged(query, 0, 1, 2, 3)
-    scores = fn.matmul(queries if op.scale == 1 else queries * op.scale, arranged(key, 0, 1, 3, 2))
-    result = fn.matmul(fn.softmax(scores if mask is None else scores + mask), arranged(value, 0, 1, 2, 3))
-    return result if op.heads is None else reshape_last(fn.transpose(result, (0, 2, 1, 3)), fn.dim(value, 2))
+    def grouped(x: Value, is_shared: bool) -> Value:
+        if op.group == 1:
+            return x
+        if is_shared:
+            return fn.unsqueeze(x, 2)
+        sizes = fn.sizes(x)
+        return fn.reshape(x, [sizes[0], sizes[1] // op.group, op.group, *sizes[2:]])
+
+    queries = grouped(arranged(query, 1, 0, 1, 2, 3), is_shared=False)
+    keys = grouped(arranged(key, op.group, 0, 1, 3, 2), is_shared=True)
+    scores = fn.matmul(queries if op.scale == 1 else queries * op.scale, keys)
+    if masks:
+        mask, *gate = (grouped(x, x.shape[1] == 1) for x in masks)
+        scores = (scores * gate[0] if gate else scores) + mask
+    result = fn.matmul(fn.softmax(scores), grouped(arranged(value, op.group, 0, 1, 2, 3), is_shared=True))
+    result = result if op.group == 1 else fn.merge_axes(result, 1, 3)
+    return result if op.heads is None else reshape_last(fn.transpose(result, (0, 2, 1, 3)), fn.dim(value, 2) * op.group)
 
 
 @expansion(ops.Normalize)

@@ -13,6 +13,7 @@ from tfport.passes.analysis.match import either_order, likely_size, producer, sa
 from tfport.passes.rule import Replacement, Stage, rule
 
 _MAX_SIZE_STEPS = 6  # from a ShapeOf to the target of a Reshape
+_MAX_MASKING_STEPS, _MASKING = 4, (ops.Einsum, ops.Add, ops.Mul, ops.Div, ops.Select)
 
 
 class _Operand(NamedTuple):
@@ -84,6 +85,23 @@ def _multiply(plan: _Plan, result: _Operand) -> Value:
     return _arranged(_Operand(value, order), result.labels)
 
 
+def _attends(node: Node) -> bool:
+    """Whether the product gives scores to a softmax or takes its weights, with at most masks and scales between."""
+    before = after = node
+    for _ in range(_MAX_MASKING_STEPS):
+        after = after.output.users[0] if isinstance(after.op, _MASKING) and after.output.uses else after
+        if isinstance(before.op, _MASKING):
+            before = before.inputs[isinstance(before.op, ops.Select)].producer
+    return isinstance(before.op, ops.Softmax) or isinstance(after.op, ops.Softmax)
+
+
+def _multiply_by_groups(plan: _Plan, result: _Operand) -> Value:
+    """For grouped heads: the rows keep both their axes, so that attention is recognised."""
+    a, b, batch, rows, inner, columns = plan
+    product = fn.matmul(_arranged(a, batch + rows + inner), fn.unsqueeze(_arranged(b, batch + inner + columns), 2))
+    return _arranged(_Operand(product, batch + rows + columns), result.labels)
+
+
 def _summed(x: _Operand, needed: str) -> _Operand:
     axes = [axis for axis, label in enumerate(x.labels) if label not in needed]
     return _Operand(fn.reduce("sum", x.value, axes), _only(x.labels, set(needed))) if axes else x
@@ -110,7 +128,10 @@ def einsum_as_matmul(g: Graph, node: Node[ops.Einsum]) -> Replacement:
         return _spread(a, result.labels) * _spread(b, result.labels)
     if any((a.value.shape[a.labels.index(k)] == 1) != (b.value.shape[b.labels.index(k)] == 1) for k in inner):
         return None
-    return _multiply(min(_plans(a, b, result.labels), key=lambda plan: _cost(plan, result)), result)
+    plan = min(_plans(a, b, result.labels), key=lambda plan: _cost(plan, result))
+    if len(plan.batch) == len(plan.rows) == 2 and len(plan.inner) == len(plan.columns) == 1 and _attends(node):
+        return _multiply_by_groups(plan, result)
+    return _multiply(plan, result)
 
 
 @rule(ops.Transpose, knob="EinsumToMatMul", stage=Stage.FUSE)

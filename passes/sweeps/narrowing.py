@@ -53,7 +53,7 @@ def _operand_axes(node: Node, window: _Window) -> Sequence[int | None] | None:
     if isinstance(op, ops.MatMul) and axis < rank - 1:
         return aligned if axis < rank - 2 else [aligned[0], None]
     if isinstance(op, ops.Attention) and axis == op.position_axis:
-        return [axis, None, None, 2][: len(node.inputs)]
+        return [axis, None, None, 2, 2][: len(node.inputs)]
     return None
 
 

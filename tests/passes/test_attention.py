@@ -182,9 +182,11 @@ def test_batches_that_may_broadcast_are_expanded_for_the_operator():
 def test_attention_that_stays_says_why():
     notes = []
     passes.optimize(
-        graph_of(lambda g, x: attention(g, x, lambda s, mask: s * fn.cast_like(mask, s)), TOKENS), None, notes.append
+        graph_of(lambda g, x: attention(g, x, lambda s, mask: s * (fn.cast_like(mask, s) + 1)), TOKENS),
+        None,
+        notes.append,
     )
-    assert any("a mask that multiplies" in note for note in notes)
+    assert any("not a scaled product plus masks" in note for note in notes)
 
 
 def test_tied_embeddings_are_stored_once():
