@@ -62,7 +62,7 @@ class Gap(StrEnum):
     UNKNOWN_RANK = "Most runtimes need the rank of every input"
     SEQUENCE_LENGTHS = "OpenCV ignores the lengths of a recurrent layer's rows, and tract takes only constant ones"
     GRU_WITHOUT_STATE = "OpenCV 4 needs a GRU's first state, and does not give its last"
-    EMPTY_CONSTANT = "OpenVINO takes an empty constant that a loop starts from for a scalar"
+    EMPTY_CONSTANT = "OpenVINO takes an empty constant for a scalar, if a loop starts from it or a branch gives it"
     UNEVEN_PADDING = "OpenCV 4 takes no uneven padding in a 1-D or a transposed convolution"
 
 

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from tfport.converter.onnx_graph import OnnxGraph, Operand, Ref
-from tfport.converter.registry import emitter
+from tfport.converter.registry import emitter, step
 from tfport.ir import DType, Node, Op, Region, Shape, TensorType, Value, dims, ops
 from tfport.ir.node import has_op
+
+
+@step
+def branch_result(out: OnnxGraph, x: Value) -> Operand:
+    return x
 
 
 @emitter(ops.If)
@@ -13,7 +18,12 @@ def if_(out: OnnxGraph, op: Op, condition: Value) -> list[Ref]:
     node = out.source
 
     def branch(region: Region) -> OnnxGraph:
-        return out.subgraph(lambda inner: inner.emit_region(region))
+        def write(inner: OnnxGraph) -> list[tuple[Operand, TensorType]]:
+            inner.emit_region(region)
+            inner.source = node
+            return [(branch_result(inner, x), x.type) for x in region.results]
+
+        return out.subgraph(write)
 
     then, otherwise = map(branch, node.regions)
     types = [value.type for value in node.outputs]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfport.converter.emitters.control import loop
+from tfport.converter.emitters.control import branch_result, loop
 from tfport.converter.emitters.recurrent import unit_count
 from tfport.converter.onnx_graph import OnnxGraph, Ref
 from tfport.converter.registry import Emit, around
@@ -100,12 +100,18 @@ def crop_afterwards(plain: Emit, out: OnnxGraph, op: ops.ConvTranspose, *operand
     return out.node("Slice", whole, starts, stops, range(2, 2 + len(op.crops)))
 
 
+def _sliced_if_empty(out: OnnxGraph, x: Value) -> Value | Ref:
+    if x.dtype is DType.STRING or x.type.is_list or x.const is None or x.const.size:
+        return x
+    shape = x.const.shape
+    return out.node("Slice", np.zeros(np.maximum(shape, 1), x.const.dtype), [0] * len(shape), shape)
+
+
 @around(Gap.EMPTY_CONSTANT, loop)
 def start_from_slices(plain: Emit, out: OnnxGraph, op: Op, *operands: Value) -> Any:
-    def computed(x: Value) -> Value | Ref:
-        if x.const is None or x.const.size:
-            return x
-        shape = x.const.shape
-        return out.node("Slice", np.zeros(np.maximum(shape, 1), x.const.dtype), [0] * len(shape), shape)
+    return plain(out, op, *(_sliced_if_empty(out, x) for x in operands))
 
-    return plain(out, op, *(x if x.dtype is DType.STRING else computed(x) for x in operands))
+
+@around(Gap.EMPTY_CONSTANT, branch_result)
+def end_with_a_slice(plain: Emit, out: OnnxGraph, x: Value) -> Any:
+    return plain(out, _sliced_if_empty(out, x))

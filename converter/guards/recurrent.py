@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tfport.converter.emitters.recurrent import recurrent
+from tfport.converter.guards.empty import Filling
 from tfport.converter.onnx_graph import OnnxGraph, Operand, Ref
 from tfport.converter.registry import Emit, around
 from tfport.ir import DType, Node, Value, dims, ops
@@ -13,66 +13,77 @@ from tfport.ir.ops.recurrent import Operands
 from tfport.knobs import Fault
 
 
-def _may_be_empty(node: Node) -> bool:
-    return not all(dims.is_nonnegative(size - 1) for size in node.inputs[0].shape[:2])
+def _fatal_if_empty(node: Node[ops.Recurrent]) -> range:
+    """Of the axes for the steps and the batch, those that may be empty, and that the kernel cannot bear so."""
+    op, shape = node.op, node.inputs[0].shape
+    bears_no_steps = isinstance(op, ops.LSTM) or (isinstance(op, ops.GRU) and op.has_lengths)
+    steps = not bears_no_steps and not dims.is_nonnegative(shape[0] - 1)
+    batch = not isinstance(op, ops.RNN) and not dims.is_nonnegative(shape[1] - 1)
+    return range(0 if steps else 1, 2 if batch else 1)
 
 
-class _Sizes(NamedTuple):
-    steps: Ref
-    batch: Ref
-    both: Ref
-    missing: Ref  # steps, rows and features
-    missing_rows: Ref
-
-    @staticmethod
-    def of(out: OnnxGraph, x: Value) -> _Sizes:
-        shape = out.node("Shape", x)
-        steps, batch, both = (out.node("Slice", shape, [start], [stop]) for start, stop in ((0, 1), (1, 2), (0, 2)))
-        missing = out.node("Max", out.node("Sub", [1, 1, 0], shape), [0])
-        return _Sizes(steps, batch, both, missing, out.node("Slice", missing, [1], [2]))
+def _ends_in_zeros(node: Node[ops.Recurrent]) -> bool:
+    """Whether a state can be cut to the number of steps, and summed: that is quicker than choosing zeros."""
+    return len(_fatal_if_empty(node)) == 2 and not node.op.has_states and len(node.op.reversals) == 1
 
 
-@around(Fault.EMPTY_RECURRENCE, recurrent, when=_may_be_empty)
-def run_on_at_least_one(plain: Emit, out: OnnxGraph, op: ops.Recurrent, *values: Value) -> list[Ref]:
-    """Pads an empty batch or sequence to one row or step, and cuts that off the results.
-
-    An If would be quicker, but it hides the layer from quantizers, and few runtimes load it. So stacked layers share
-    the sizes, and one takes the other's padded outputs.
-    """
-    operands = op.unpack(values)
-    sizes = _Sizes, *operands.x.shape[:2]
-    if sizes not in out.remembered:
-        out.remembered[sizes] = _Sizes.of(out, operands.x)
-    steps, batch, both, missing, missing_rows = out.remembered[sizes]
-
-    def padded(x: Value, *amounts: Operand) -> Ref:
-        if x.producer.op == ops.Squeeze((1,)) and (earlier := out.remembered.get(x.producer.inputs[0])):
-            return out.node("Squeeze", earlier, [1])
-        return out.node("Pad", x, out.node("Concat", [0] * x.rank, *amounts, axis=0))
-
-    filled = Operands[Value | Ref](
-        padded(operands.x, missing),
-        *operands[1:4],
-        None if operands.lengths is None else padded(operands.lengths, missing_rows),
-        [padded(state, [0], missing_rows, [0]) for state in operands.states],
-        operands.peepholes,
-    )
-    outputs, *last = plain(out, op, *filled.flat())
-    out.remembered[out.source.outputs[0]] = outputs
-    outputs = out.node("Slice", outputs, [0, 0], both, [0, 2])
-    last = [out.node("Slice", state, [0], batch, [1]) for state in last]
-    if operands.lengths is None and not dims.is_nonnegative(operands.x.shape[0] - 1):
-        has_steps = out.cast(steps, DType.BOOL)
-        first: Sequence[Operand] = operands.states or [out.const(0, operands.x.dtype)] * len(last)
-        last = [out.node("Where", has_steps, new, old) for new, old in zip(last, first, strict=True)]
-    return [outputs, *last]
-
-
-@around(Fault.ROWS_WITHOUT_STEPS, recurrent, when=lambda node: node.op.has_lengths and node.op.has_states)
-def keep_idle_states(plain: Emit, out: OnnxGraph, op: ops.Recurrent, *values: Value) -> list[Ref]:
+@around(Fault.EMPTY_RECURRENCE, recurrent, when=lambda node: not node.op.has_lengths)
+def keep_states_without_steps(plain: Emit, out: OnnxGraph, op: ops.Recurrent, *values: Value) -> list[Ref]:
+    """An LSTM's kernel clears its last output by itself, but not its cell."""
     operands, (outputs, *last) = op.unpack(values), plain(out, op, *values)
+    if dims.is_nonnegative(operands.x.shape[0] - 1) or _ends_in_zeros(out.source):
+        return [outputs, *last]
+    has_steps = out.cast(Filling.of(out, operands.x, range(1)).sizes, DType.BOOL)
+    first: Sequence[Operand] = operands.states or [out.const(0, operands.x.dtype)] * len(last)
+    kept = [out.node("Where", has_steps, new, old) for new, old in zip(last, first, strict=True)]
+    return [outputs, last[0], kept[1]] if isinstance(op, ops.LSTM) and not op.has_states else [outputs, *kept]
+
+
+@around(Fault.EMPTY_RECURRENCE, recurrent, when=lambda node: bool(_fatal_if_empty(node)))
+def run_on_some(plain: Emit, out: OnnxGraph, op: ops.Recurrent, *values: Value) -> list[Ref]:
+    """Pads an empty batch or sequence, and cuts that off the results.
+
+    An If would hide the layer from quantizers, and few runtimes load it. A layer takes the padded outputs of the one
+    before it.
+    """
+    operands, axes = op.unpack(values), _fatal_if_empty(out.source)
+    x, source = operands.x, operands.x.producer
+    filling = Filling.of(out, x, axes)
+    if source.op == ops.Squeeze((1,)) and (earlier := out.remembered.get((source.inputs[0], axes))):
+        padded = out.node("Squeeze", earlier, [1])
+    else:
+        padded = filling.pad(out, x, 3, axes.start)
+    filled = Operands[Value | Ref](padded, *operands[1:])
+    rows = Filling.of(out, x, range(1, 2)) if 1 in axes else None
+    if rows is not None:
+        lengths = None if operands.lengths is None else rows.pad(out, operands.lengths, 1, 0)
+        filled = filled._replace(lengths=lengths, states=[rows.pad(out, state, 3, 1) for state in operands.states])
+    outputs, *last = plain(out, op, *filled.flat())
+    out.remembered[out.source.outputs[0], axes] = outputs
+    if _ends_in_zeros(out.source):
+        last = [out.node("ReduceSum", filling.cut(out, state, 0, 1), [0]) for state in last]
+    elif rows is not None:
+        last = [rows.cut(out, state, 1) for state in last]
+    return [filling.cut(out, outputs, *(2 * axis for axis in axes)), *last]
+
+
+def _mistakes_idle_rows(node: Node[ops.Recurrent]) -> bool:
+    return node.op.has_lengths and (node.op.has_states or isinstance(node.op, ops.RNN))
+
+
+@around(Fault.ROWS_WITHOUT_STEPS, recurrent, when=_mistakes_idle_rows)
+def keep_idle_states(plain: Emit, out: OnnxGraph, op: ops.Recurrent, *values: Value | Ref) -> list[Ref]:
+    """For such a row, an older RNN reads before the start of its outputs. So it gets one step."""
+    operands, zero = op.unpack(values), out.const(0, values[0].dtype)
     has_steps = out.node("Unsqueeze", out.cast(operands.lengths, DType.BOOL), [1])
-    return [outputs, *(out.node("Where", has_steps, new, old) for new, old in zip(last, operands.states, strict=True))]
+    if isinstance(op, ops.RNN):
+        lengths = out.node("Max", operands.lengths, out.const(1, DType.I32))
+        outputs, *last = plain(out, op, *operands._replace(lengths=lengths).flat())
+        outputs = out.node("Where", has_steps, outputs, zero)
+    else:
+        outputs, *last = plain(out, op, *values)
+    first = operands.states or [zero]
+    return [outputs, *(out.node("Where", has_steps, new, old) for new, old in zip(last, first, strict=True))]
 
 
 @around(Fault.FLOAT64_RECURRENCE, recurrent, when=lambda node: node.inputs[0].dtype is DType.F64)

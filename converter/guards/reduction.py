@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tfport.converter.emitters.reduction import reduce_as, take_top
 from tfport.converter.emitters.segments import scatter_vector
+from tfport.converter.guards.empty import Filling
 from tfport.converter.guards.integers import fits_int32, holds_sizes, source_dtype
 from tfport.converter.onnx_graph import OnnxGraph, Ref
 from tfport.converter.registry import Emit, around, avoid
@@ -101,10 +102,12 @@ def _may_have_no_rows(node: Node[ops.TopK]) -> bool:
 
 @around(Fault.EMPTY_TOP_K, take_top, when=_may_have_no_rows)
 def top_of_one_row_at_least(plain: Emit, out: OnnxGraph, op: ops.TopK, x: Ref, count: Ref) -> list[Ref]:
-    rank, shape = out.source.inputs[0].rank, out.node("Shape", x)
-    lacking = out.node("Max", out.node("Sub", [1], shape), [0])
-    results = plain(out, op, out.node("Pad", x, out.node("Concat", [0] * rank, lacking, axis=0)), count)
-    return [out.node("Slice", result, [0] * rank, shape) for result in results]
+    rank, operand = out.source.inputs[0].rank, out.source.inputs[0]
+    rows = [axis for axis in range(rank) if axis != op.axis]
+    axes = range(rows[0], rows[-1] + 1)
+    filling = Filling.of(out, operand, axes)
+    results = plain(out, op, filling.pad(out, x, rank, axes.start), count)
+    return [filling.cut(out, result, *axes) for result in results]
 
 
 @around(Fault.NAN_EXTREMUM, ops.Reduce, when=_compares_floats)

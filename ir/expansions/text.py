@@ -54,8 +54,8 @@ def running_count(mask: Value, *, exclusive: bool = False, reverse: bool = False
 
 
 def longest(counts: Value) -> Value:
-    """The greatest of a vector of counts; 0 if it is empty."""
-    return fn.reduce("max", fn.pad(counts, [1], [0]))
+    """The greatest of a vector of counts of characters or words; 0 if it is empty."""
+    return fn.cast(fn.reduce("max", fn.pad(fn.cast(counts, DType.I32), [1], [0])), counts.dtype)
 
 
 def within(counts: Value) -> Value:

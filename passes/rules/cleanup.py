@@ -70,6 +70,13 @@ def cancel_negations(g: Graph, node: Node) -> Replacement:
     return inner.inputs[0] if inner else None
 
 
+@rule(ops.Not, knob="Simplify", stage=Stage.LATE)
+def not_all_as_any(g: Graph, node: Node) -> Replacement:
+    """Runtimes compute "all" as "not any not"."""
+    every = producer(node.inputs[0], ops.Reduce, only_use=True)
+    return g.emit(every.op.replace(kind="max"), ~every.inputs[0]) if every and every.op.kind == "min" else None
+
+
 @rule(ops.Relu, ops.Abs, ops.Floor, ops.Ceil, ops.Round, knob="Simplify")
 def drop_repetition(g: Graph, node: Node) -> Replacement:
     return node.inputs[0] if producer(node.inputs[0], type(node.op)) else None

@@ -99,9 +99,10 @@ def simplify_gather(g: Graph, node: Node[ops.Gather]) -> Replacement:
     if size == 1 and index in (0, -1):
         return fn.squeeze(x, axis)
     index += size if index < 0 and isinstance(size, int) else 0
-    if (found := _part_holding(x, axis, index, index + 1)) is None:
+    stack = x.producer.inputs[0] if x.made_by(ops.Cast) and len(x.uses) == 1 else x
+    if (found := _part_holding(stack, axis, index, index + 1)) is None:
         return None
-    return fn.gather(found[0], index - found[1], axis)
+    return fn.cast(fn.gather(found[0], index - found[1], axis), x.dtype)
 
 
 @rule(ops.Split, knob="Simplify")

@@ -1,5 +1,6 @@
 """For each fault, a graph that ONNX Runtime gets right with the guard, and wrong without it."""
 
+import itertools
 import subprocess
 import sys
 
@@ -180,3 +181,30 @@ def test_the_guard_is_needed_and_enough(fault):
     else:
         with pytest.raises(Exception, match=r"ONNXRuntimeError|[Mm]ismatch|assert|shape"):
             check(fault, without(fault))
+
+
+@pytest.mark.parametrize("opset", [13, 17, None])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("kind", [ir.ops.LSTM, ir.ops.GRU, ir.ops.RNN])
+def test_recurrent_layers_on_empty_input(kind, direction, opset):
+    count, rng = 1 + (direction == "bidirectional"), np.random.default_rng(0)
+    for has_lengths, has_states in itertools.product((False, True), repeat=2):
+        g, op = ir.Graph(), kind(direction=direction, has_lengths=has_lengths, has_states=has_states)
+        x, rows = g.pull("x", ir.DType.F32, ["t", "b", 2]), 2 * kind.gate_count
+        shapes = [count, rows, 2], [count, rows, 2], [count, 2 * rows]
+        others = [g.const(rng.standard_normal(shape, np.float32)) for shape in shapes]
+        others += [g.pull("lengths", ir.DType.I32, ["b"])] if has_lengths else []
+        others += [g.pull("state", ir.DType.F32, [count, "b", 2])] * kind.state_count if has_states else []
+        results = g.emit_all(op, x, *others)
+        for result in (*results, *(g.emit_all(op, ir.fn.squeeze(results[0], 1), *others) if count == 1 else ())):
+            g.push(result)
+        model = converter.to_onnx(g, opset).to_bytes()
+        for steps, batch in itertools.product((2, 0), (3, 0)):
+            feeds = {
+                "x": rng.standard_normal((steps, batch, 2), np.float32),
+                "lengths": np.arange(batch, dtype=np.int32) % (steps + 1),
+                "state": rng.standard_normal((count, batch, 2), np.float32),
+            }
+            feeds = {name: feeds[name] for name in g.inputs}
+            for got, want in zip(run_onnx(model, feeds).values(), ir.run(g, feeds).values(), strict=True):
+                assert_close(got, want, 1e-4)

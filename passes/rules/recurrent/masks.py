@@ -77,7 +77,9 @@ class Steps:
             return x
         steps = fn.dim(self.counts, 0)
         ranks = self.counts * steps - fn.unsqueeze(fn.arange(x.graph, steps), 1)  # runtimes order ties differently
-        return self._take(x, fn.top_k(ranks, steps, 0)[1])
+        never_empty = fn.pad(ranks, [0, 0], [1, 1], fill=DType.I32.lowest)  # costs less than the guards of TopK
+        order = fn.top_k(never_empty, steps + 1, 0)[1]
+        return self._take(x, fn.slice_axes(order, [0, 0], [-1, -1], [0, 1]))
 
     def spread(self, packed: Value) -> Value:
         """Undoes `pack` for a layer's outputs. A row that skips a step ends in zeros, which stand in for it."""
