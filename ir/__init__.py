@@ -1,7 +1,6 @@
 """The intermediate representation: types, tensors, graphs, canonical ops, their text form and interpreter."""
 
 from tfport.ir import dims, fn, ops
-from tfport.ir import expansions as _expansions  # noqa: F401  (registers them)
 from tfport.ir.dims import Dim
 from tfport.ir.dtype import Array, DType
 from tfport.ir.errors import InvalidModelError, TfportError, TfportWarning, UnsupportedError, UsageError

@@ -98,6 +98,9 @@ class Op:
 
     def expand(self, *operands: Any, **unused: Any) -> Value | Sequence[Value] | None:
         """Emit the op's meaning in simpler ops. The converter uses this where an opset has no operator for it."""
+        from tfport.ir.expansions import register_all
+
+        register_all()
         kind = next((kind for kind in type(self).__mro__ if kind in _EXPANSIONS), None)
         return None if kind is None else _EXPANSIONS[kind](self, *operands)
 

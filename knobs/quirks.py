@@ -10,6 +10,7 @@ class Fault(StrEnum):
     COARSE_SIGMOID = "ONNX Runtime's Sigmoid is exact only to a fraction of 1: in float32 it is 0 from -18 down"
     TANH_ABOVE_ONE = "ONNX Runtime's float32 Tanh exceeds 1 near 8.5"
     FLOAT64_RELU = "ONNX Runtime's optimizer fails on a float64 Relu before a Clip"
+    SHARED_HALF = "ONNX Runtime's optimizer fuses the 0.5 * x of a Gelu away, even if something else uses it"
     INTEGER_RECIPROCAL = "ONNX Runtime's optimizer takes (1 / a) * b for b / a, even for integers"
     ZERO_DIVISOR = "ONNX Runtime does not load an integer division by a constant 0, even in a branch that is not taken"
     INTEGER_POW = "ONNX Runtime raises integers to a power in float64"
@@ -38,7 +39,7 @@ class Fault(StrEnum):
     SAME_PADDING = (
         "ONNX Runtime's SAME padding takes no dilation, and goes negative where the stride exceeds the window"
     )
-    PAD_BEFORE_MAX_POOL = "Older ONNX Runtimes merge zero padding into a MaxPool, which ignores its own padding"
+    PAD_BEFORE_MAX_POOL = "Older ONNX Runtimes merge zero padding into a pool, which may ignore it or refuse it"
     CONV_INTO_BRANCH = "Older ONNX Runtimes end the process on a convolution that only an If uses"
     NO_WINDOWS = "ONNX Runtime's convolutions and pools have no empty results"
     EMPTY_INSTANCE_NORM = "ONNX Runtime's InstanceNormalization ends the process on a channel without elements"
@@ -76,6 +77,7 @@ class Tuning(StrEnum):
     COSTLY_IF = "ONNX Runtime takes longer to enter a branch than to run a few small operators"
     SLOW_SKIP_NORMALIZATION = "ONNX Runtime fuses Add and LayerNormalization into a slower, less precise kernel"
     SLOW_PRELU = "ONNX Runtime's PRelu branches on each element, and takes several times as long as plain operators"
+    SLOW_RNN = "ONNX Runtime's plain RNN activates element by element, and on large batches loses to a Scan"
     SLOW_RANDOM = "ONNX Runtime takes longer to draw a mask than to test whether a dropout is switched off"
     SLOW_RESIZE = "ONNX Runtime's Resize takes longer than Expand to repeat a single pixel"
     NAMED_SIZES = "ONNX Runtime fuses a sum with a convolution only if their dynamic sizes have the same names"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 
+from tfport.ir import Graph, Node, ops
 from tfport.passes.rule import RULES, Rule
 
 # Within a module, rules come as they are written.
@@ -53,9 +54,22 @@ MODULES = [
     "rules.slices",
     "rules.softmax",
 ]
-_PLACES = {importlib.import_module(f"tfport.passes.{name}").__name__: place for place, name in enumerate(MODULES)}
+_PLACES = {f"tfport.passes.{name}": place for place, name in enumerate(MODULES)}
+
+# These have nothing to do in a graph without branches, loops, lists or recurrent layers, and are then not imported.
+_FOR_CONTROL_FLOW = {name for name in MODULES if name.startswith(("rules.loops", "rules.recurrent", "tuning.branches"))}
+_FOR_CONTROL_FLOW.remove("rules.loops.reversals")
 
 
-def ordered_rules() -> list[Rule]:
+def _has_control_flow(node: Node) -> bool:
+    return bool(node.regions) or isinstance(node.op, ops.Recurrent) or any(x.type.is_list for x in node.inputs)
+
+
+def ordered_rules(graph: Graph) -> list[Rule]:
     """Other packages' rules come last, in the order of their registration."""
-    return sorted(RULES, key=lambda rule: _PLACES.get(rule.rewrite.__module__, len(_PLACES)))
+    skipped = set() if any(map(_has_control_flow, graph.walk())) else _FOR_CONTROL_FLOW
+    for name in MODULES:
+        if name not in skipped:
+            importlib.import_module(f"tfport.passes.{name}")
+    rules = [rule for rule in RULES if rule.rewrite.__module__.removeprefix("tfport.passes.") not in skipped]
+    return sorted(rules, key=lambda rule: _PLACES.get(rule.rewrite.__module__, len(_PLACES)))

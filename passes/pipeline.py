@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from tfport.ir import Graph
 from tfport.knobs import DEFAULT_TARGET, Knobs, Target
+from tfport.passes.analysis.repeats import repeated_products
 from tfport.passes.engine import Rewriter, remove_dead_nodes
 from tfport.passes.order import ordered_rules
 from tfport.passes.rule import Rule, Stage
 from tfport.passes.rules.constants import fold_small_constants
-from tfport.passes.rules.recurrent.unrolled import roll_recurrences
 from tfport.passes.sweeps.duplicates import merge_duplicates, merge_reads
 from tfport.passes.sweeps.hashes import share_hashes
 from tfport.passes.sweeps.layout import optimize_layout
@@ -29,7 +29,7 @@ def rewrite(
         suits_target = rule.quirk is None or rule.quirk in target.quirks
         return suits_target and (rule.knob is None or knobs.get(rule.knob, True))
 
-    rules = [rule for rule in ordered_rules() if stage & rule.stage and is_on(rule)]
+    rules = [rule for rule in ordered_rules(graph) if stage & rule.stage and is_on(rule)]
     rewriter = Rewriter(graph, rules)
     rewriter.run()
     for node, reason in rewriter.notes.items():
@@ -63,8 +63,10 @@ def optimize(
     """Run every pass whose knob is on, in place. `explain` hears why a pattern was left as it is."""
     knobs = knobs or Knobs(defaults=target.knobs)
     simplify(graph, knobs, target)
-    if knobs["FuseRecurrent"]:
-        roll_recurrences(graph, explain)
+    if knobs["FuseRecurrent"] and (products := repeated_products(graph)):
+        from tfport.passes.rules.recurrent.unrolled import roll_recurrences  # few models need it
+
+        roll_recurrences(graph, products, explain)
     rewrite(graph, Stage.FUSE, knobs, explain, target)
     if knobs["ShareHashes"]:
         share_hashes(graph)

@@ -51,7 +51,7 @@ LAYERS = {
     ],
 }
 # An op's meaning in simpler ops lies above the op. These modules reach it from inside a method.
-LATE_IMPORTS = {"ir.op": "ir.interpreter", "ir.ops.window": "ir.expansions.windows"}
+LATE_IMPORTS = {("ir.op", "ir.interpreter"), ("ir.op", "ir.expansions"), ("ir.ops.window", "ir.expansions.windows")}
 
 
 def imported_names(tree: ast.AST) -> Iterator[tuple[int, str]]:
@@ -106,7 +106,7 @@ def violations(root: Path) -> Iterator[str]:
             elif top == "tfport":
                 rest = rest if rest.split(".")[0] in MAY_IMPORT else f"api.{rest}"
                 imported = next((x for x in holders(rest) if x in modules), rest)
-                if LATE_IMPORTS.get(module) != imported:
+                if (module, imported) not in LATE_IMPORTS:
                     why = objection(module, imported)
                     needs[module] |= {imported} if package != "api" else set()
             if why:

@@ -66,7 +66,7 @@ def verify_job(
     proto = proto or read_onnx(model)
     if tolerance is not None and not tolerance >= 0:
         raise UsageError(f"the tolerance is {tolerance}; expected a number from 0 up")
-    int8 = read_int8_record(proto)
+    int8, allows_roundings = read_int8_record(proto), tolerance is None
     float_tolerance = _float_tolerance(job, proto) if tolerance is None or int8 else tolerance
     if tolerance is None:
         tolerance = int8.max_error if int8 else float_tolerance
@@ -84,7 +84,8 @@ def verify_job(
     runs = [(feed, reference.expected(feed)) for feed in given] or _seeded_runs(reference, inputs)
     measure = partial(compare_by_norm if int8 else compare, tolerance=tolerance)
     if rounding := job.source.rounding():
-        measure = partial(_compare_rounded, {x: rounding.get(y) for x, y in reference.outputs.items()}, tolerance)
+        steps = {x: rounding.get(y) for x, y in reference.outputs.items()}
+        measure = partial(_compare_rounded, steps, tolerance, not allows_roundings)
     comparisons = _compare_runs(reference, runtime, runs, state, measure)
     notes = _warnings(reference, inputs, runs)
     wrong = next((comparison for comparison in comparisons if not comparison.ok), None)
@@ -94,9 +95,11 @@ def verify_job(
     if wrong is not None and rounding and wrong.error < math.inf:
         job.report("comparing operator by operator")
         with warnings.catch_warnings(action="ignore"):
-            diagnosis, note = _judge_by_operators(reference, runtime, runs[wrong.run][0])
+            doubtful = [runs[number][0] for number in dict.fromkeys(x.run for x in comparisons if not x.ok)]
+            diagnosis, note = _judge_by_operators(reference, runtime, doubtful)
         notes += [note] if note else []
-        comparisons = comparisons if diagnosis else [x._replace(ok=x.error < math.inf) for x in comparisons]
+        if diagnosis is None and allows_roundings:
+            comparisons = [x._replace(ok=x.error < math.inf) for x in comparisons]
     elif wrong is not None and read_record(proto) is not None and not state:
         job.report("looking for the cause")
         with warnings.catch_warnings(action="ignore"):  # the conversions repeat what the first one said
@@ -109,21 +112,23 @@ def verify_job(
 
 
 def _compare_rounded(
-    steps: Mapping[str, float | None], tolerance: float, name: str, run: int, got: Array, want: Array
+    steps: Mapping[str, float | None], tolerance: float, is_strict: bool, name: str, run: int, got: Array, want: Array
 ) -> Comparison:
-    return compare_in_steps(name, run, got, want, steps[name], tolerance)
+    found = compare_in_steps(name, run, got, want, steps[name], tolerance)
+    return found._replace(ok=found.error <= tolerance) if is_strict and steps[name] is not None else found
 
 
-def _judge_by_operators(reference: Reference, runtime: Runtime, feed: Feed) -> tuple[Diagnosis | None, str]:
-    """Why the file is wrong, or else a note on why it passes."""
+def _judge_by_operators(reference: Reference, runtime: Runtime, feeds: Sequence[Feed]) -> tuple[Diagnosis | None, str]:
+    """Why the file is wrong, or else a note on why it differs."""
     names, first = list(reference.outputs), {x.input: x.initial.array for x in reference.job.state}
-    pairs = zip(runtime.run(names, feed | first), run_anew(reference.job, names, feed), strict=True)
-    if not all(compare("", 0, got, fresh, reference.tolerance).ok for got, fresh in pairs):
-        note = "converting again gives other results: the file is stale or damaged, or was made from another model"
-        return Diagnosis("", "", [], [], False, False, note), ""
-    diagnosis, unchecked = first_wrong_operator(reference, feed)
-    if diagnosis is not None:
-        return diagnosis, ""
+    for feed in feeds:
+        pairs = zip(runtime.run(names, feed | first), run_anew(reference.job, names, feed), strict=True)
+        if not all(compare("", 0, got, fresh, reference.tolerance).ok for got, fresh in pairs):
+            note = "converting again gives other results: the file is stale or damaged, or was made from another model"
+            return Diagnosis("", "", [], [], False, False, note), ""
+        diagnosis, unchecked = first_wrong_operator(reference, feed)
+        if diagnosis is not None:
+            return diagnosis, ""
     note = f"the outputs differ by roundings that add up; alone, each operator is within {MAX_STEPS} steps"
     return None, note + (f", apart from {unchecked} that cannot be run alone" if unchecked else "")
 

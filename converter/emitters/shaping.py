@@ -34,10 +34,6 @@ def forward(out: OnnxGraph, op: Op, x: Value) -> Ref:
 
 @emitter(ops.ShapeOf)
 def shape_of(out: OnnxGraph, op: Op, x: Value) -> Ref:
-    """Of the operand, for a multiple: ONNX Runtime fuses the 0.5 * x of a Gelu away, even if it is measured."""
-    if x.made_by(ops.Mul) and x.producer.parent is out.source.parent:
-        tensors = [y for y in x.producer.inputs if y.shape.static != ()]
-        x = tensors[0] if len(tensors) == 1 else x
     return out.node("Shape", x)
 
 

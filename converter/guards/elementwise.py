@@ -45,6 +45,20 @@ def clip_where_delicate(plain: Emit, out: OnnxGraph, op: Op, x: Value) -> Any:
     return out.node("Clip", y, *bounds) if _is_delicate(out, outputs_count=False) else y
 
 
+def _is_shared_half_of_gelu(node: Node) -> bool:
+    halves = any(x.shape.size == 1 and x.const is not None and x.const == 0.5 for x in node.inputs)
+    if not halves or len(node.output.uses) < 2:
+        return False
+    factors = [x for user in node.output.users if isinstance(user.op, ops.Mul) for x in user.inputs]
+    terms = [y for x in factors if x.made_by(ops.Add) for y in x.producer.inputs]
+    return any(isinstance(y.producer.op, ops.Erf | ops.Tanh) for y in terms)
+
+
+@around(Fault.SHARED_HALF, ops.Mul, when=_is_shared_half_of_gelu)
+def hide_half(plain: Emit, out: OnnxGraph, op: Op, *factors: Value) -> Ref:
+    return out.node("Sum", plain(out, op, *factors))
+
+
 @around(Fault.FLOAT64_RELU, ops.Relu, when=lambda node: node.output.dtype is DType.F64)
 def relu_as_maximum(plain: Emit, out: OnnxGraph, op: Op, x: Value) -> Ref:
     return out.node("Max", x, out.const(0, x.dtype))

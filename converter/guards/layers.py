@@ -15,8 +15,9 @@ from tfport.ir import DType, Node, Op, Value, dims, ops
 from tfport.ir.ops.window import Pool, kernel_of
 from tfport.knobs import Fault
 
-_BEFORE_MAX_POOL = (ops.MaxPool, ops.ArgMaxPool, ops.Cast, ops.Forward, ops.Permutation)  # the optimizer sees through
-_WINDOWS = (ops.Conv, ops.MaxPool, ops.AvgPool, ops.ArgMaxPool)
+_POOLS = (ops.MaxPool, ops.ArgMaxPool, ops.AvgPool)
+_BEFORE_POOL = (*_POOLS, ops.Cast, ops.Forward, ops.Permutation)  # the optimizer sees through these
+_WINDOWS = (ops.Conv, *_POOLS)
 
 
 def _has_odd_same_padding(node: Node[ops.Conv | Pool]) -> bool:
@@ -33,23 +34,24 @@ def _may_have_empty_channels(node: Node) -> bool:
     return not all(dims.is_nonnegative(size - 1) for size in node.inputs[0].shape[2:])
 
 
-avoid(Fault.NO_WINDOWS, *_WINDOWS, when=lambda node: 0 in node.outputs[0].shape[2:])
-avoid(Fault.SAME_PADDING, *_WINDOWS, when=_has_odd_same_padding)
-
-
 @around(Fault.CONV_INTO_BRANCH, ops.Conv, when=lambda node: any(x.parent is not node.parent for x in node.output.users))
 def hide_convolution(plain: Emit, out: OnnxGraph, op: Op, *operands: Value) -> Any:
+    """It comes first, so that it goes around the expansions below too."""
     result = plain(out, op, *operands)
     return out.node("Sum", *([result] if isinstance(result, Ref) else result))
 
 
-def _pads_for_max_pool(node: Node[ops.Pad]) -> bool:
+avoid(Fault.NO_WINDOWS, *_WINDOWS, when=lambda node: 0 in node.outputs[0].shape[2:])
+avoid(Fault.SAME_PADDING, *_WINDOWS, when=_has_odd_same_padding)
+
+
+def _pads_for_pool(node: Node[ops.Pad]) -> bool:
     is_zero = len(node.inputs) == 4 and node.inputs[3].const is not None and not node.inputs[3].const.any()
-    has_windows_ahead = any(isinstance(user.op, _BEFORE_MAX_POOL) for user in node.output.users)
+    has_windows_ahead = any(isinstance(user.op, _BEFORE_POOL) for user in node.output.users)
     return node.output.dtype.is_float and is_zero and has_windows_ahead
 
 
-@around(Fault.PAD_BEFORE_MAX_POOL, ops.Pad, when=_pads_for_max_pool)
+@around(Fault.PAD_BEFORE_MAX_POOL, ops.Pad, when=_pads_for_pool)
 def pad_with_negative_zero(plain: Emit, out: OnnxGraph, op: Op, x: Value, before: Value, after: Value, _: Value) -> Any:
     return plain(out, op, x, before, after, out.const(-0.0, x.dtype))
 

@@ -1,8 +1,10 @@
-"""What composite ops mean, in simpler ops, and the algorithms that builders share with them. Nothing here is public.
+"""What composite ops mean, in simpler ops, and the algorithms that builders share with them. Nothing here is public."""
 
-Importing this package registers every expansion.
-"""
+import functools
 
 from tfport.ir.discovery import import_submodules
 
-import_submodules(__name__, __path__)
+
+@functools.cache
+def register_all() -> None:
+    import_submodules(__name__, __path__)

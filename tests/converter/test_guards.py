@@ -22,6 +22,13 @@ CASES = {
     Fault.COARSE_SIGMOID: ("%x = Pull : f32[1]\n%y = Sigmoid %x", [[-30]]),
     Fault.TANH_ABOVE_ONE: ("%x = Pull : f32[400]\n%t = Tanh %x\n%a = Acos %t\n%y = IsNan %a", [np.linspace(8, 9, 400)]),
     Fault.FLOAT64_RELU: ("%x = Pull : f64[1]\n%r = Relu %x\n%y = Clip %r low=0.0 high=6.0", [[7]]),
+    Fault.SHARED_HALF: (
+        "%x = Pull : f32[n]\n%h = ConstGen value=f32[]{0.5}\n%r = ConstGen value=f32[]{0.7978846}\n"
+        "%o = ConstGen value=f32[]{1}\n%t = ConstGen value=f32[]{3}\n%c = ConstGen value=f32[]{0.044715}\n"
+        "%p = Pow %x %t\n%q = Mul %p %c\n%s = Add %x %q\n%d = Mul %s %r\n%e = Tanh %d\n%a = Add %e %o\n"
+        "%m = Mul %x %h\n%g = Mul %m %a\n%y = Sub %g %m",
+        [[1, -2]],
+    ),
     Fault.INTEGER_RECIPROCAL: (
         "%a = Pull : i32[1]\n%b = Pull : i32[1]\n%o = ConstGen value=i32[]{1}\n%r = Div %o %a\n%y = Mul %r %b",
         [[2], [6]],

@@ -16,6 +16,7 @@ def test_lenet_needs_no_other_format_and_few_builders():
     assert "tfport.importer.tensorflow.builders.matmul" in loaded, done.stderr
     unneeded = ("h5py", "flatbuffers", "onnxruntime", "tensorflow", "tfport.verification", "tfport.int8")
     unneeded += tuple(f"tfport.importer.{name}" for name in ("tensorflow.builders.strings", "tensorflow.oracle"))
+    unneeded += ("tfport.passes.rules.recurrent", "tfport.ir.expansions.special")
     assert [name for name in loaded if name.startswith(unneeded)] == []
 
 

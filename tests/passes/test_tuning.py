@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import tfport
+from support.ir_graphs import graph_of, operators, weights
 from support.keras_models import arrays_for, assert_matches, keras_3, quiet, randomize
-from support.runtime import count_ops, run_onnx
+from support.runtime import count_ops, optimized, run_onnx
+from tfport.ir import ops
 
 pytestmark = quiet
 layers = keras_3.layers
@@ -38,9 +40,24 @@ def test_prelu_is_spelled_out(tmp_path):
 
 @pytest.mark.parametrize("batch, steps", [(0, 3), (2, 0), (0, 0)])
 def test_stacked_recurrent_layers_share_their_padding(batch, steps, tmp_path):
-    stack = [layers.LSTM(3, return_sequences=True), layers.GRU(2, name="y")]
+    stack = [layers.GRU(3, return_sequences=True), layers.GRU(2, name="y")]
     model = randomize(keras_3.Sequential([keras_3.Input((None, 4), name="x"), *stack]))
     converted = assert_matches(model, tmp_path, [".keras"])
     assert count_ops(converted)["Pad"] == 1
     result = run_onnx(converted, {"x": arrays_for(model)[0][:batch, :steps]})["y"]
     np.testing.assert_array_equal(result, np.zeros((batch, 2), np.float32), strict=True)
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(("batch", "expected"), [("n", (1, 1)), (2, (1, 0)), (16, (0, 1))])
+def test_plain_rnn_scans_large_states(batch, expected, direction):
+    count = 1 + (direction == "bidirectional")
+
+    def layers(g, x, first):
+        parameters = [weights(g, count, *shape) * 0.3 for shape in ([64, 3], [64, 64], [128])]
+        op = ops.RNN(direction=direction)
+        return *g.emit_all(op, x, *parameters), *g.emit_all(op.replace(has_states=True), x, *parameters, first)
+
+    graph = optimized(graph_of(layers, [4, batch, 3], [count, batch, 64]), sizes=(0, 2, 16), tolerance=1e-4)
+    found = operators(graph)
+    assert (found["RNN"], found["Scan"]) == (2 * expected[0], 2 * count * expected[1])

@@ -314,3 +314,7 @@ def test_random_graph_at_the_edges(seed, make_input, long_mode):
 
 def test_a_gelu_whose_half_is_measured():
     random_graph(664).check(VARIANTS)
+
+
+def test_both_gelus_and_the_half_of_one_tensor():
+    Case("", lambda x: [tf.nn.gelu(x), tf.nn.gelu(x, approximate=True), x * 0.5], x=f32("n", 3)).check()

@@ -64,8 +64,10 @@ def _with_state(
     plain, tensors = call.run.plain, [x for place in places for x in call.inputs[place : place + 1] if x]
     if len(tensors) != len(places) or not all(tensor.is_variable and tensor.sizes for tensor in tensors):
         raise InvalidModelError("its state is not in variable tensors")
+    if call.g.region is not call.g.body:
+        raise UnsupportedError("it keeps state inside a branch or a loop")
     if not plain.options.expose_state:
-        if x.shape[0] == 1 or len(call.run.stack) > 1:
+        if x.shape[0] == 1:
             raise UnsupportedError(
                 "it takes one step a call, and keeps its state for the next; "
                 "--expose-state turns that into inputs and outputs"
@@ -202,3 +204,25 @@ def both_ways(call: Call, first: Value, *others: Maybe) -> list[Value]:
     x = _steps(call, x)
     results = [_as_given(call, y) for y in (run(x, 0), fn.reverse(run(fn.reverse(x, 0), 1), 0))]
     return [fn.concat(results, -1)] if call.options["merge_outputs"] else results
+
+
+@operator("SVDF", Sees.WEIGHTS, "needs --expose-state")
+def low_rank_filter(call: Call, first: Value, *others: Maybe) -> Value:
+    """Each filter remembers its last responses, and weighs them. A unit adds up `rank` filters."""
+    x, by_feature, by_time, bias = _floats(call, [first, *others], 4)
+    x, rank = _steps(call, x), call.options["rank"]
+    shape = None if by_time is None else by_time.shape.static
+    if by_time is None or shape is None or len(shape) != 2 or rank < 1 or 0 in shape or shape[0] % rank:
+        raise InvalidModelError(f"its weights over time do not suit its rank, which is {rank}")
+    filters, memory = shape
+
+    def run(states: list[Value], are_zero: bool) -> Sequence[Value]:
+        responses, kept_in = _times(fn.squeeze(x, 0), by_feature), call.inputs[4]
+        newest = fn.unsqueeze(call.run.levels.settled(responses, kept_in) if kept_in else responses, 2)
+        history = fn.concat([fn.slice_axis(fn.reshape(states[0], [-1, filters, memory]), 2, 1), newest], 2)
+        y = fn.reduce("sum", fn.reshape(history * by_time, [-1, filters // rank, rank * memory]), 2)
+        return y if bias is None else y + bias, fn.reshape(history, [-1, filters * memory])
+
+    y = _with_state(call, x, [4], run)
+    is_integer = any(tensor.quantization for tensor in call.operator.outputs)
+    return y if is_integer else _function(call, y)  # the integer kernel demands a ReLU, and applies none

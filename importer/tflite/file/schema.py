@@ -107,6 +107,7 @@ _FIRST_UNION = {
     "SQUEEZE": (30, "squeeze_dims:[i"),
     "STRIDED_SLICE": (32, "begin_mask:i end_mask:i ellipsis_mask:i new_axis_mask:i shrink_axis_mask:i offset:?"),
     "TRANSPOSE_CONV": (49, "padding:b stride_w:i stride_h:i activation:b"),
+    "SVDF": (6, "rank:i function:b"),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (
         71,
         "function:b cell_clip:f proj_clip:f time_major:? _ diagonal_recurrent_tensors:?",

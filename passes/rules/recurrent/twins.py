@@ -8,12 +8,10 @@ from typing import NamedTuple, TypeAlias
 from tfport.ir import Node, Value, fn, ops
 from tfport.passes.analysis.loop_parts import MismatchError, same_value
 from tfport.passes.analysis.match import integers, producer, same_shape
+from tfport.passes.analysis.repeats import STEPWISE
 
 Twins: TypeAlias = tuple[Value, ...]
 
-STEPWISE = (
-    ops.Elementwise, ops.MatMul, ops.Concat, ops.Split, ops.Slice, ops.Gather, ops.Softmax, ops.Squeeze, ops.Unsqueeze,
-)  # fmt: skip
 _MAX_DEPTH = 16
 
 

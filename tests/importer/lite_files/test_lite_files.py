@@ -103,6 +103,10 @@ def test_roundings_that_add_up_are_no_mismatch(tmp_path):
     feed = {"t0": np.random.default_rng(0).integers(0, 15, (1, 8, 8, 4), np.uint8)}
     verification = tfport.verify(tmp_path / "model.tflite", converted.to_bytes(), feeds=feed)
     assert verification.ok and "add up" in verification.warnings[-1]
+    for tolerance, passes in ((0.3, True), (0.01, False)):
+        assert (
+            tfport.verify(tmp_path / "model.tflite", converted.to_bytes(), feeds=feed, tolerance=tolerance).ok == passes
+        )
 
 
 def test_flex_ops_and_dynamic_sizes(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
+import tfport
 from support.lite_models import Op, T, assert_matches, build, convert, interpreter, options
 from support.runtime import assert_close, count_ops, run_onnx
 from tfport.importer.tflite.builders import OPERATORS
@@ -178,7 +179,7 @@ BELOW = """ASSIGN_VARIABLE BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RN
     CONV_3D_TRANSPOSE Convolution2DTransposeBias DENSIFY DEPTHWISE_CONV_2D FULLY_CONNECTED Flex... HASHTABLE
     HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE IF IMAG LSTM MULTINOMIAL MaxPoolingWithArgmax2D MaxUnpooling2D
     NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 RANDOM_STANDARD_NORMAL RANDOM_UNIFORM READ_VARIABLE REAL RFFT2D RNN
-    STABLEHLO_COMPOSITE TFLite_Detection_PostProcess TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM
+    STABLEHLO_COMPOSITE SVDF TFLite_Detection_PostProcess TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM
     UNIDIRECTIONAL_SEQUENCE_RNN VAR_HANDLE WHILE FlexHashTableV2 FlexLookupTableFindV2 FlexLookupTableImportV2"""
 
 
@@ -314,6 +315,41 @@ def test_rnn(function, tmp_path):
     assert_matches(tmp_path, single("UNIDIRECTIONAL_SEQUENCE_RNN", [f32(5, 2, 4), *weights], given), calls=2)
     given = options("RNN", fusedActivationFunction=function)
     assert_matches(tmp_path, single("RNN", [f32(2, 4), *weights], given), calls=3)
+
+
+@pytest.mark.parametrize("rank", [1, 2])
+def test_svdf(rank, tmp_path):
+    weights = [small(6, 4, seed=1), small(6, 3, seed=2), small(6 // rank, seed=3), state(2, 18)]
+    given = options("SVDF", rank=rank, fusedActivationFunction=rank - 1)
+    assert_matches(tmp_path, single("SVDF", [f32(2, 4), *weights], given), calls=4)
+
+
+def test_integer_svdf(tmp_path):
+    rng = np.random.default_rng(0)
+    x, y = T(rng.integers(-99, 99, (2, 4), np.int8), 0.01, 3), T(np.zeros((2, 3), np.int8), 0.02, -20)
+    by_feature, by_time = (
+        T(rng.integers(-99, 99, (6, 4), np.int8), 0.01),
+        T(rng.integers(-999, 999, (6, 3), np.int16), 1e-3),
+    )
+    operands = [
+        x,
+        by_feature,
+        by_time,
+        T(np.int32([5e5, 0, -9e4]), 1e-6),
+        T(np.zeros((2, 18), np.int16), 1e-3, is_state=True),
+    ]
+    given = options("SVDF", rank=2, fusedActivationFunction=1)
+    assert_matches(tmp_path, ([x], [Op("SVDF", operands, [y], given)], [y]), calls=4)
+
+
+def test_recurrent_state_inside_a_branch_is_refused(tmp_path):
+    weights = [small(3, 4, seed=1), small(3, 3, seed=2), small(3, seed=3), state(2, 3)]
+    inner = single("UNIDIRECTIONAL_SEQUENCE_RNN", [f32(5, 2, 4), *weights], options("SequenceRNN", timeMajor=True))
+    flag, x, y = T(np.array([True])), f32(5, 2, 4), f32(5, 2, 3)
+    main = [flag, x], [Op("IF", [flag, x], [y], options("If", thenSubgraphIndex=1, elseSubgraphIndex=1))], [y]
+    for expose_state in (False, True):
+        with pytest.raises(tfport.UnsupportedError, match="state inside a branch"):
+            convert(build(main, inner), tmp_path, expose_state=expose_state)
 
 
 @pytest.mark.parametrize("merges", [False, True])
