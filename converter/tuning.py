@@ -62,16 +62,14 @@ def _scan(out: OnnxGraph, op: ops.RNN, operands: Operands[Value]) -> list[Ref]:
 
     def one_direction(place: int, is_reversed: bool) -> list[Ref]:
         def step(inner: OnnxGraph, old: Ref, row: Ref) -> list[tuple[Operand, TensorType]]:
-            new = inner.node(
-                op.activations[0][0], inner.node("Add", inner.node("MatMul", old, recurrences[place].T), row)
-            )
+            new = inner.node(op.activations[0][0], inner.node("Gemm", old, recurrences[place], row, transB=1))
             return [(new, state)] * 2
 
         rows = out.node("Add", out.node("MatMul", x, kernels[place].T), biases[place].reshape(2, units).sum(0))
         if operands.states:
-            first = out.node("Gather", operands.states[0], np.int64(place))
+            first = out.node("Gather", operands.states[0], out.const(place, DType.I64))
         else:
-            first = out.node("Expand", np.float32(0), out.node("Gather", out.node("Shape", rows), [1, 2]))
+            first = out.node("Expand", out.const(0, x.dtype), out.node("Gather", out.node("Shape", rows), [1, 2]))
         directions = dict.fromkeys(("scan_input_directions", "scan_output_directions"), (int(is_reversed),))
         body = out.subgraph(step, [state, state])
         last, outputs = out.foreign("", "Scan", [x.dtype] * 2, first, rows, body=body, num_scan_inputs=1, **directions)
