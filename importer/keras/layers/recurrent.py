@@ -13,6 +13,7 @@ from tfport.importer.keras.layers.convolution import WINDOW, convolved, filter_o
 from tfport.importer.keras.layers.core import plus_bias
 from tfport.importer.keras.model import Layer, leaves
 from tfport.importer.keras.table import Call, Config, layer
+from tfport.importer.lowerings.recurrent import CANDIDATE, CELL, lstm_step
 from tfport.importer.refusals import NeedsFrameworkError
 from tfport.importer.signature import unique
 from tfport.ir import DType, InvalidModelError, Tensor, UnsupportedError, Value, fn, ops
@@ -49,9 +50,12 @@ def _squash(call: Call, x: Value) -> Value:
 
 def _lstm_states(call: Call, gates: Value, cell: Value, axis: int) -> list[Value]:
     units = call.config.get("units") or call.config["filters"]
-    i, f, candidate, o = fn.split(gates, [units] * 4, axis)
-    cell = _gate(call, f) * cell + _gate(call, i) * _squash(call, candidate)
-    return [_gate(call, o) * _squash(call, cell), cell]
+
+    def activated(place: int, x: Value) -> Value:
+        return _squash(call, x) if place in (CANDIDATE, CELL) else _gate(call, x)
+
+    step = lstm_step(fn.split(gates, [units] * 4, axis).__getitem__, cell, activate=activated)
+    return [step.output, step.cell]
 
 
 def _dense_cell(call: Call, x: Value) -> Cell:

@@ -31,7 +31,7 @@ def _lstm_step(node: TFNode, x: Value, cell: Value, h: Value, *parameters: Value
         i, candidate, f, o = gates
         gates = i, f + node.attr("forget_bias"), candidate, o
     peepholes = peepholes if node.attr("use_peephole") else []
-    i, f, candidate, o, cell, squashed, h = lstm_step(gates, cell, peepholes, node.attr("cell_clip"))
+    (i, f, candidate, o), cell, squashed, h = lstm_step(gates.__getitem__, cell, peepholes, node.attr("cell_clip"))
     return [i, cell, f, o, candidate, squashed, h]
 
 

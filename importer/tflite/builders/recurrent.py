@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tfport.importer.lowerings.recurrent import CANDIDATE, CELL, lstm_step
 from tfport.importer.tflite.builders.elementwise import RELU, TANH, activated
 from tfport.importer.tflite.file.tensors import LiteTensor
 from tfport.importer.tflite.levels import bounds, expanded, levels_of
@@ -124,20 +125,19 @@ def _rnn(call: Call, x: Value, weights: Sequence[Maybe], place: int) -> Value:
 
 
 def _lstm_step(call: Call, cell: _Cell, limit: float, x: Value, h: Value, c: Value) -> list[Value]:
-    def gate(number: int, peephole: Maybe, state: Value) -> Value:
-        y = _times(x, cell.kernels[number]) + _times(h, cell.recurrences[number])
-        y = y if peephole is None else y + state * peephole
-        if (norm := cell.norms[number]) is not None:
+    def gate(place: int) -> Value:
+        return _times(x, cell.kernels[place]) + _times(h, cell.recurrences[place])
+
+    def activate(place: int, y: Value) -> Value:
+        if place != CELL and (norm := cell.norms[place]) is not None:
             centred = y - fn.reduce("mean", y, -1, keepdims=True)
             variance = fn.reduce("mean", centred * centred, -1, keepdims=True)
             y = centred / fn.sqrt(variance + 1e-8) * norm
-        return y if (bias := cell.biases[number]) is None else y + bias
+        if place != CELL and (bias := cell.biases[place]) is not None:
+            y = y + bias
+        return _function(call, y) if place in (CANDIDATE, CELL) else fn.sigmoid(y)
 
-    forget = fn.sigmoid(gate(1, cell.peepholes[1], c))
-    admit = 1 - forget if cell.kernels[0] is None else fn.sigmoid(gate(0, cell.peepholes[0], c))
-    c = forget * c + admit * _function(call, gate(2, None, c))
-    c = fn.clip(c, -limit, limit) if math.isfinite(limit) else c
-    y = fn.sigmoid(gate(3, cell.peepholes[2], c)) * _function(call, c)
+    _, c, _, y = lstm_step(gate, c, cell.peepholes, limit, activate, is_coupled=cell.kernels[0] is None)
     weights, bias = cell.projection
     if weights is not None:
         y = _times(y, weights) if bias is None else _times(y, weights) + bias

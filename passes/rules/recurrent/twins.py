@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from tfport.ir import Node, Value, fn, ops
 from tfport.passes.analysis.loop_parts import MismatchError, same_value
-from tfport.passes.analysis.match import integers, producer, same_shape
+from tfport.passes.analysis.match import integers, producer, same_shape, uniform
 from tfport.passes.analysis.repeats import STEPWISE
 
 Twins: TypeAlias = tuple[Value, ...]
@@ -31,7 +31,7 @@ def _element(value: Value) -> _Element | None:
         return None
     (axis,), (part,) = squeeze.op.axes, squeeze.inputs
     cut = part.producer
-    if cut.op == ops.Split(axis) and set(integers(cut.inputs[1]) or ()) == {1}:
+    if cut.op == ops.Split(axis) and uniform(cut.inputs[1]) == 1:
         return _counted(cut.inputs[0], axis, [part.index])
     return _counted(cut.inputs[0], axis, integers(cut.inputs[1])) if cut.op == ops.Slice((axis,), (1,)) else None
 
