@@ -45,18 +45,24 @@ def clip_where_delicate(plain: Emit, out: OnnxGraph, op: Op, x: Value) -> Any:
     return out.node("Clip", y, *bounds) if _is_delicate(out, outputs_count=False) else y
 
 
-def _is_shared_half_of_gelu(node: Node) -> bool:
-    halves = any(x.shape.size == 1 and x.const is not None and x.const == 0.5 for x in node.inputs)
-    if not halves or len(node.output.uses) < 2:
-        return False
-    factors = [x for user in node.output.users if isinstance(user.op, ops.Mul) for x in user.inputs]
-    terms = [y for x in factors if x.made_by(ops.Add) for y in x.producer.inputs]
-    return any(isinstance(y.producer.op, ops.Erf | ops.Tanh) for y in terms)
+def _is_half(x: Value) -> bool:
+    return x.shape.static == () and x.const is not None and bool(x.const == 0.5)
 
 
-@around(Fault.SHARED_HALF, ops.Mul, when=_is_shared_half_of_gelu)
-def hide_half(plain: Emit, out: OnnxGraph, op: Op, *factors: Value) -> Ref:
-    return out.node("Sum", plain(out, op, *factors))
+def _is_half_of_gelu(node: Node) -> bool:
+    """Of one that is approximated by tanh."""
+    users = node.output.users if any(map(_is_half, node.inputs)) else []
+    factors = [x for user in users if isinstance(user.op, ops.Mul) for x in user.inputs]
+    return any(y.made_by(ops.Tanh) for x in factors if x.made_by(ops.Add) for y in x.producer.inputs)
+
+
+@around(Fault.SHARED_HALF, ops.Mul, when=_is_half_of_gelu)
+def keep_half_apart(plain: Emit, out: OnnxGraph, op: Op, *factors: Value) -> Any:
+    """A vector for the 0.5 keeps the optimizer from merging this product with an equal one."""
+    result = out.source.output
+    if len(result.uses) > 1 or not result.shape.is_ranked or not result.rank:
+        return out.node("Sum", plain(out, op, *factors))
+    return out.node("Mul", *(out.const([0.5], x.dtype) if _is_half(x) else x for x in factors))
 
 
 @around(Fault.FLOAT64_RELU, ops.Relu, when=lambda node: node.output.dtype is DType.F64)

@@ -25,9 +25,7 @@ def _channel_affine(op: ops.ChannelAffine, x: Value, scale: Value, shift: Value)
 @expansion(ops.Gelu)
 def _gelu(op: ops.Gelu, x: Value) -> Value:
     gate = fn.tanh((x + x**3 * GELU_CUBIC) * GELU_SLOPE) if op.approximate else fn.erf(x / math.sqrt(2))
-    # ONNX Runtime would share a plain 0.5 * x with other users, and then fuse it away from under them.
-    half = x.graph.const([0.5] if op.approximate and x.shape.is_ranked and x.rank else 0.5, x.dtype)
-    return x * half * (gate + 1)
+    return x * 0.5 * (gate + 1)
 
 
 @expansion(ops.Attention)
