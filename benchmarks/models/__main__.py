@@ -19,7 +19,15 @@ from models.attention import bert, vit
 from models.convolutional import application, audio_mel, conv3d, deeplab, small_convnet, ssd, unet
 from models.preprocessing import tabular, text_vectorization
 from models.recipe import Recipe, as_keras_file, as_tflite, graphdef
-from models.scale import causal_masks, chain, nested_loops, shift_register, tensor_arrays, three_gigabytes
+from models.scale import (
+    causal_masks,
+    chain,
+    nested_loops,
+    shift_register,
+    tensor_arrays,
+    three_gigabytes,
+    unrolled_lstm,
+)
 from models.sequences import bilstm_masked, causal_conv1d, greedy_decoder, recurrent
 
 Maker = Callable[[np.random.Generator], Recipe]
@@ -82,6 +90,7 @@ GROUPS: dict[str, dict[str, Callable[[Path], None]]] = {
         **{f"nested_loops_{n}": partial(nested_loops, depth=n) for n in (2, 20)},
         **{f"tensor_arrays_{n}": partial(tensor_arrays, count=n) for n in (200, 2000)},
         **{f"shift_register_{n}": partial(shift_register, length=n) for n in (200, 2000)},
+        **{f"unrolled_lstm_{n}": partial(unrolled_lstm, steps=n) for n in (100, 1000)},
         "three_gigabytes": three_gigabytes,
     },
 }

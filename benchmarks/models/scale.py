@@ -87,6 +87,22 @@ def shift_register(folder: Path, length: int) -> None:
     _save_function(folder, shift)
 
 
+def unrolled_lstm(folder: Path, steps: int, units: int = 32) -> None:
+    """A cell that the graph repeats for each step, as `static_rnn` does."""
+    kernel = np.random.default_rng(0).normal(0, 0.2, (1 + units, 4 * units)).astype(np.float32)
+
+    def run(x: tf.Tensor) -> tf.Tensor:
+        weights = tf.constant(kernel)
+        h = cell = tf.zeros([tf.shape(x)[0], units])
+        for column in tf.unstack(x[..., None], axis=1):
+            i, f, candidate, o = tf.split(tf.concat([column, h], 1) @ weights, 4, 1)
+            cell = tf.sigmoid(f) * cell + tf.sigmoid(i) * tf.tanh(candidate)
+            h = tf.sigmoid(o) * tf.tanh(cell)
+        return h
+
+    _save_function(folder, run, steps)
+
+
 def causal_masks(folder: Path, layers: int, size: int = 4096) -> None:
     """Each layer makes a large mask of its own, and uses a corner of it."""
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from support.runtime import IS_OLDEST_RUNTIME, assert_close, run_onnx
+from support.runtime import IS_OLDEST_RUNTIME, assert_close, optimized, run_onnx
 from tfport import converter, ir
 from tfport.converter.registry import WORKAROUNDS
 from tfport.knobs import DEFAULT_TARGET, Fault
@@ -215,3 +215,18 @@ def test_recurrent_layers_on_empty_input(kind, direction, opset):
             feeds = {name: feeds[name] for name in g.inputs}
             for got, want in zip(run_onnx(model, feeds).values(), ir.run(g, feeds).values(), strict=True):
                 assert_close(got, want, 1e-4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "%n = ConstGen value=i64[2]{1,1}\n%z = ConstGen value=f32[]{0}\n%p = Pad %x %n %n %z axes=(2,3)\n"
+        "%y = AvgPool %p strides=(1,1) pads=((0,0),(0,0)) kernel=(1,1)",
+        "%p = Pull : bool[]\n%b = Not %p\n%w = ConstGen value=f32[4,3,1,1]{all 2}\n"
+        '%c = Conv %x %w strides=(2,2) pads="same" dilations=(1,1)\n'
+        "%y = If %b\n{\n%n = Neg %c\nPush %n\n}\n{\n%a = Abs %c\nPush %a\n}",
+    ],
+    ids=["padding wider than an average", "padded convolution into a branch"],
+)
+def test_relatives_of_the_faults_of_older_runtimes(text):
+    optimized(f"%x = Pull : f32[1,3,h,w]\n{text}\nPush %y", "Simplify")

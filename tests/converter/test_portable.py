@@ -65,6 +65,14 @@ def test_other_runtimes(name, run, tmp_path):
     assert_close(run(str(tmp_path / "m.onnx"), x), model(x), 1e-4)
 
 
+def test_branch_that_gives_an_empty_constant_in_openvino(tmp_path):
+    g = ir.Graph()
+    x = g.pull("x", ir.DType.F32, ["n", 4])
+    g.push(ir.fn.cond(ir.fn.dim(x, 0) > 1, lambda: [-x], lambda: [g.const(np.zeros((0, 4), np.float32))])[0])
+    converter.to_onnx(g, target=TARGETS["portable"]).save(tmp_path / "m.onnx")
+    assert_close(in_openvino(str(tmp_path / "m.onnx"), x := floats(4)), -x)
+
+
 @pytest.mark.parametrize("has_states", [False, True])
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize("kind", [ir.ops.LSTM, ir.ops.GRU, ir.ops.RNN])

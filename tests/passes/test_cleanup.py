@@ -28,6 +28,12 @@ def casts(source, middle, last):
 
 
 REWRITTEN = {
+    "not all": ('%x = Pull : bool[n]; %m = Not %x; %a = Reduce %m kind="min" axes=(0); %y = Not %a', "Reduce"),
+    "element of a cast stack": (
+        "%a = Pull : f32[1]; %b = Pull : f32[1]; %c = Concat %a %b axis=0; %w = Cast %c to=f64; "
+        "%i = ConstGen value=i64[]{1}; %y = Gather %w %i axis=0",
+        "Squeeze Cast",
+    ),
     "times one": (f"{X}; {const('c', 'f32[6]{all 1}')}; %y = Mul %c %x", ""),
     "minus zero": (f"{X}; {const('c', 'f32[]{0}')}; %y = Sub %x %c", ""),
     "plus zeros_like": (f"{X}; {const('c', 'f32[]{0}')}; %s = ShapeOf %x; %z = Broadcast %c %s; %y = Add %x %z", ""),
@@ -82,6 +88,7 @@ REWRITTEN = {
 }
 
 UNCHANGED = {
+    "not any": '%x = Pull : bool[n]; %a = Reduce %x kind="max" axes=(0); %y = Not %a',
     "ones that broadcast": f"%x = Pull : f32[n,1]; {const('c', 'f32[6]{all 1}')}; %y = Mul %x %c",
     "ones that may broadcast": f"%x = Pull : f32[n]; {const('c', 'f32[6]{all 1}')}; %y = Mul %x %c",
     "zero minus": f"{X}; {const('c', 'f32[]{0}')}; %y = Sub %c %x",
