@@ -14,8 +14,11 @@ from harness.cases import Case
 TFPORT = shlex.join([sys.executable, "-m", "tfport", "convert"])
 TF2ONNX = shlex.join([sys.executable, "-m", "tf2onnx.convert", "--opset", "18"])
 
-# Neither peer converts the long chain in minutes, and tf2onnx exhausts 19 GB of memory on 3.2 GB of weights.
-_TOO_LARGE = {("tf2onnx", "chain_100k"), ("OpenVINO", "chain_100k"), ("tf2onnx", "three_gigabytes")}
+# Neither peer converts the long chain in minutes, and tf2onnx exhausts about 20 GB of memory on the other two.
+_TOO_LARGE = {
+    ("OpenVINO", "chain_100k"),
+    *(("tf2onnx", x) for x in ("chain_100k", "causal_masks_20", "three_gigabytes")),
+}
 
 # The C++ reader alone, with float32 weights: OpenVINO's shortest way from TensorFlow to its own format.
 _OPENVINO_CONVERT = """
