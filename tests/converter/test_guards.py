@@ -193,7 +193,8 @@ def test_the_guard_is_needed_and_enough(fault):
 @pytest.mark.parametrize("opset", [13, 17, None])
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize("kind", [ir.ops.LSTM, ir.ops.GRU, ir.ops.RNN])
-def test_recurrent_layers_on_empty_input(kind, direction, opset):
+@pytest.mark.parametrize("beside_gru", [False, True])
+def test_recurrent_layers_on_empty_input(beside_gru, kind, direction, opset):
     count, rng = 1 + (direction == "bidirectional"), np.random.default_rng(0)
     for has_lengths, has_states in itertools.product((False, True), repeat=2):
         g, op = ir.Graph(), kind(direction=direction, has_lengths=has_lengths, has_states=has_states)
@@ -205,6 +206,9 @@ def test_recurrent_layers_on_empty_input(kind, direction, opset):
         results = g.emit_all(op, x, *others)
         for result in (*results, *(g.emit_all(op, ir.fn.squeeze(results[0], 1), *others) if count == 1 else ())):
             g.push(result)
+        if beside_gru:  # then all pad both the steps and the batch
+            ones = [g.const(np.ones(shape, np.float32)) for shape in ([1, 3, 2], [1, 3, 1], [1, 6])]
+            g.push(g.emit_all(ir.ops.GRU(), x, *ones)[1])
         model = converter.to_onnx(g, opset).to_bytes()
         for steps, batch in itertools.product((2, 0), (3, 0)):
             feeds = {

@@ -39,8 +39,9 @@ def test_prelu_is_spelled_out(tmp_path):
 
 
 @pytest.mark.parametrize("batch, steps", [(0, 3), (2, 0), (0, 0)])
-def test_stacked_recurrent_layers_share_their_padding(batch, steps, tmp_path):
-    stack = [layers.GRU(3, return_sequences=True), layers.GRU(2, name="y")]
+@pytest.mark.parametrize("first, second", [("LSTM", "GRU"), ("GRU", "LSTM"), ("GRU", "GRU"), ("LSTM", "LSTM")])
+def test_stacked_recurrent_layers_share_their_padding(first, second, batch, steps, tmp_path):
+    stack = [getattr(layers, first)(3, return_sequences=True), getattr(layers, second)(2, name="y")]
     model = randomize(keras_3.Sequential([keras_3.Input((None, 4), name="x"), *stack]))
     converted = assert_matches(model, tmp_path, [".keras"])
     assert count_ops(converted)["Pad"] == 1
