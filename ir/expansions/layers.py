@@ -28,12 +28,14 @@ def _gelu(op: ops.Gelu, x: Value) -> Value:
     return x * 0.5 * (gate + 1)
 
 
+def reshape_last(x: Value, *sizes: fn.Size) -> Value:
+    """Keeps the batch and the positions."""
+    return x.graph.emit(ops.Reshape(zero_copies=True), x, fn.vector(x.graph, [0, 0, *sizes]))
+
+
 @expansion(ops.Attention)
 def _attention(op: ops.Attention, query: Value, key: Value, value: Value, *masks: Value) -> Value:
     """The scale stands before the first product, which can absorb it. Groups get an axis, after that of the heads."""
-
-    def reshape_last(x: Value, *sizes: fn.Size) -> Value:
-        return x.graph.emit(ops.Reshape(zero_copies=True), x, fn.vector(x.graph, [0, 0, *sizes]))
 
     def arranged(x: Value, group: int, *perm: int) -> Value:
         if op.heads is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
+from tfport.ir.expansions.layers import reshape_last
 from tfport.passes.analysis.match import producer
 from tfport.passes.rule import Replacement, Stage, rule
 from tfport.passes.rules.attention.scores import Multiple, unscaled
@@ -20,8 +21,8 @@ def _before_repeating(x: Value, axis: int = 1) -> tuple[Value, int] | None:
     if tile is None or not all(y.shape.is_ranked for y in (x, tile.inputs[0], tile.output)):
         return None
     small, large = tile.inputs[0].shape, tile.output.shape
-    grown = [place for place, size in enumerate(large) if small.rank != large.rank or size != small[place]]
-    if len(grown) != 1 or small.rank != large.rank or small[grown[0]] != 1:
+    grown = [place for place, (old, new) in enumerate(zip(small, large, strict=False)) if old != new]
+    if small.rank != large.rank or len(grown) != 1 or small[grown[0]] != 1:
         return None
     heads, count = x.shape[axis], large[grown[0]]
     if not (isinstance(heads, int) and isinstance(count, int) and count and heads % count == 0):
@@ -57,10 +58,6 @@ def _positions_first(x: Value, heads: int) -> Multiple | None:
     return unscaled(source) if source.shape[2] == heads else None
 
 
-def _reshape_last(x: Value, *sizes: fn.Size) -> Value:
-    return x.graph.emit(ops.Reshape(zero_copies=True), x, fn.vector(x.graph, [0, 0, *sizes]))
-
-
 @rule(ops.Attention, knob="FuseAttention", stage=Stage.FUSE)
 def merge_heads(g: Graph, node: Node[ops.Attention]) -> Replacement:
     op, masks = node.op, node.inputs[3:]
@@ -69,6 +66,6 @@ def merge_heads(g: Graph, node: Node[ops.Attention]) -> Replacement:
     query, key, value = map(_positions_first, node.inputs[:3], (heads, heads // op.group, heads // op.group))
     if query is None or key is None or value is None or value.scale != 1:
         return None
-    operands = [_reshape_last(x, fn.dim(x, 2) * fn.dim(x, 3)) for x, _ in (query, key, value)]
+    operands = [reshape_last(x, fn.dim(x, 2) * fn.dim(x, 3)) for x, _ in (query, key, value)]
     merged = g.emit(op.replace(scale=op.scale * query.scale * key.scale, heads=heads), *operands, *masks)
-    return g.emit(_HEADS_FIRST, _reshape_last(merged, heads, fn.dim(value.base, 3)))
+    return g.emit(_HEADS_FIRST, reshape_last(merged, heads, fn.dim(value.base, 3)))

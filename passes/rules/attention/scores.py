@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfport.ir import DType, Node, Shape, Value, ops
+from tfport.ir.facts import is_large_result
 from tfport.passes.analysis.algebra import affine_forms
 from tfport.passes.analysis.match import either_order, producer, same_shape
 from tfport.passes.analysis.neighbours import before_views
@@ -48,7 +49,7 @@ def _holds_flags(x: Value) -> bool:
     source, _ = before_views(x)
     if (cast := producer(source, ops.Cast)) is not None:
         return cast.inputs[0].dtype is DType.BOOL
-    return source.const is not None and bool(np.isin(source.const, (0, 1)).all())
+    return not is_large_result(source) and source.const is not None and bool(np.isin(source.const, (0, 1)).all())
 
 
 def read_scores(value: Value, depth: int = _MAX_MASKS) -> Scores | None:
