@@ -58,9 +58,14 @@ benchmark: .venv/installed-$(FILES)
 	$(DEV)/python -m pip install --quiet --no-compile --no-deps 'openvino~=2026.5' # without its telemetry
 	touch $@
 
-.venv-oldest/installed-$(FILES): pyproject.toml
+# Editable installs share build/, so only this part can run beside another install.
+.venv-oldest/pinned: pyproject.toml
 	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/python $(INSTALL) . $(OLDEST) hypothesis pytest pytest-xdist
+	.venv-oldest/bin/python -m pip install --quiet --no-compile $(OLDEST) hypothesis pytest pytest-xdist
+	touch $@
+
+.venv-oldest/installed-$(FILES): .venv-oldest/pinned
+	.venv-oldest/bin/python $(INSTALL) . $(OLDEST)
 	touch $@
 
 clean:
