@@ -14,6 +14,8 @@ from tfport.ir import DType, Node, Value, ops
 from tfport.ir.dims import Dim
 
 _RESIZABLE = (DType.F32, DType.F16, DType.BF16, DType.I32, DType.I8, DType.U8, DType.I16, DType.U16)
+_BEFORE_ROUNDING = (ops.Add, ops.Clip, ops.Div, ops.Maximum, ops.Minimum, ops.Mul, ops.Sub)
+_MAX_CHAIN = 8
 
 
 def _factor(old: Dim, new: Dim) -> Fraction | None:
@@ -53,10 +55,25 @@ def _is_repetition(node: Node[ops.Resize]) -> bool:
     return all(_repeats_pixels(factor, node.op.coordinates) for factor in _factors(node))
 
 
+def _becomes_whole(x: Value) -> bool:
+    """Whether `x` is only scaled, bounded or moved on its way to whole numbers, as when an image goes back to uint8."""
+    values = {x}
+    for _ in range(_MAX_CHAIN):
+        users = {user for value in values for user in value.users}
+        if any(isinstance(user.op, ops.Ceil | ops.Floor | ops.Round) for user in users):
+            return True
+        if any(isinstance(user.op, ops.Cast) and user.op.to.is_integer for user in users):
+            return True
+        onward = (user for user in users if user.op.moves_data or isinstance(user.op, _BEFORE_ROUNDING))
+        values = {y for user in onward for y in user.outputs if y.dtype.is_float}
+    return False
+
+
 def _matches_onnx(node: Node[ops.Resize]) -> bool:
     op, (x, sizes) = node.op, node.inputs
-    if op.mode == "linear":
-        return x.dtype is not DType.F64 and x.rank == 4 and sorted(op.axes) in ([1, 2], [2, 3])
+    if op.mode == "linear":  # a runtime weighs four pixels, and so finds 254.99998 amid 255s
+        has_kernel = x.dtype is not DType.F64 and x.rank == 4 and sorted(op.axes) in ([1, 2], [2, 3])
+        return has_kernel and not _becomes_whole(node.output)
     pairs = zip(op.axes, sizes.as_dims(), strict=True)
     is_safe = _is_repetition(node) or all(_rounds_alike(x.shape[axis], new, op.coordinates) for axis, new in pairs)
     return is_safe and x.dtype in _RESIZABLE

@@ -111,3 +111,17 @@ def test_what_may_fail_stays_in_a_loop_without_trips():
         )
 
     assert_matches_tf(function, x=Given([], [1, 2, 3]), constant=())
+
+
+BACK_TO_INTEGERS = {
+    "cast": lambda x, size: tf.cast(tf.image.resize(x, size), tf.uint8),
+    "round": lambda x, size: tf.saturate_cast(tf.round(tf.image.resize(x, size)), tf.uint8),
+    "scaled": lambda x, size: tf.cast(tf.image.resize(tf.cast(x, tf.float32) / 256, size)[0] * 256, tf.uint8),
+}
+
+
+@pytest.mark.parametrize("way", BACK_TO_INTEGERS)
+@pytest.mark.parametrize("size", [(23, 22), (5, 4)])
+def test_a_resized_image_goes_back_to_the_same_integers(way, size):
+    white, noise = np.full((1, 10, 7, 3), 255), np.random.default_rng(0).integers(0, 256, (1, 11, 9, 3))
+    assert_matches_tf(lambda x: BACK_TO_INTEGERS[way](x, size), x=Given(white, noise, np.uint8))
