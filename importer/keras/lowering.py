@@ -47,7 +47,7 @@ class Lowering:
     def apply(self, layer: Layer, *args: Any, **kwargs: Any) -> Any:
         """The layer's results, nested as it gives them."""
         if layer.is_operation:
-            return lower_operation(layer, *args, **kwargs)
+            return lower_operation(Call(self, layer), *args, **kwargs)
         if kwargs.pop("training", None):
             raise NeedsFrameworkError("it is called with training=True")
         kwargs = {key: value for key, value in kwargs.items() if any(x is not None for x in leaves(value))}

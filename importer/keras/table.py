@@ -88,6 +88,10 @@ class Call:
             self.run.outdated.add(self.layer.kind)
         return is_older
 
+    def floats(self, x: Value) -> Value:
+        """Integers and booleans in the layer's own type."""
+        return x if x.dtype.is_float else fn.cast(x, self.dtype)
+
     def weight(self, role: str, dtype: DType | None = None) -> Value:
         array = self.layer.weights[role]
         with self.g.named(f"{self.g.origin}/{role}"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfport.importer.keras.promotion import floats_of_keras_3
 from tfport.importer.keras.table import Call, layer
 from tfport.importer.refusals import NeedsFrameworkError
 from tfport.ir import DType, Value, fn, ops
@@ -91,11 +92,15 @@ ACTIVATIONS: dict[str, Any] = {
 """Keras 3's, with the parameters that its operations of the same names have."""
 
 
+KEEP_INTEGERS = ("hard_tanh", "linear", "relu", "relu6")
+
+
 def activate(call: Call, x: Value, key: str = "activation", default: str = "linear") -> Value:
     if key in call.layer.children:
         result: Value = call.run.apply(call.layer.child(key), x)
         return result
     name = call.config.get(key, default) or "linear"
+    x = x if name in KEEP_INTEGERS else floats_of_keras_3(call, x)
     known = ACTIVATIONS if call.dialect.major >= 3 else _UNIVERSAL
     if isinstance(name, dict):  # a function that is not one of keras.activations
         name, known = name["config"], _UNIVERSAL
@@ -130,7 +135,7 @@ def activation(call: Call, x: Value) -> Value:
 @layer("ReLU", "max_value negative_slope threshold", keeps_mask=True)
 def relu_layer(call: Call, x: Value) -> Value:
     slope, highest, threshold = (_number(call.config.get(key)) for key in ("negative_slope", "max_value", "threshold"))
-    return relu(x, slope or 0, highest, threshold or 0)
+    return relu(floats_of_keras_3(call, x) if slope else x, slope or 0, highest, threshold or 0)
 
 
 def _number(value: Any) -> float | None:
@@ -140,7 +145,8 @@ def _number(value: Any) -> float | None:
 
 @layer("LeakyReLU", "alpha negative_slope", keeps_mask=True)
 def leaky_relu(call: Call, x: Value) -> Value:
-    return relu(x, _number(call.config.get("negative_slope", call.config.get("alpha", 0.3))) or 0)
+    slope = _number(call.config.get("negative_slope", call.config.get("alpha", 0.3)))
+    return relu(floats_of_keras_3(call, x), slope or 0)
 
 
 @layer("PReLU", "shared_axes", "alpha", keeps_mask=True)
@@ -160,5 +166,5 @@ def thresholded_relu(call: Call, x: Value) -> Value:
 
 @layer("Softmax", "axis robust_masking", keeps_mask=True)
 def softmax_layer(call: Call, x: Value, mask: Value | None) -> Value:
-    mask = None if mask is None or call.is_before(2, 4) else mask
+    x, mask = floats_of_keras_3(call, x), None if mask is None or call.is_before(2, 4) else mask
     return masked_softmax(call, x, mask, call.config.get("axis", -1), replaces=call.config.get("robust_masking", False))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tfport.importer.keras.layers.activations import activate
 from tfport.importer.keras.layers.core import plus_bias
+from tfport.importer.keras.promotion import floats_of_keras_3
 from tfport.importer.keras.table import Call, layer
 from tfport.importer.lowerings.windows import Geometry, convolve, pool_op, spread_windows
 from tfport.importer.refusals import NeedsFrameworkError
@@ -73,7 +74,7 @@ def _finish(call: Call, y: Value) -> Value:
 def _with_one_batch_axis(call: Call, x: Value) -> Value:
     if x.rank != call.rank + 2:
         raise NeedsFrameworkError(f"its input has shape {x.shape}, and so not one batch axis")
-    return x if x.dtype.is_float else fn.cast(x, call.dtype)
+    return call.floats(x)
 
 
 @layer("Conv#D", _CONV, "kernel bias")
@@ -153,6 +154,7 @@ def pool(call: Call, x: Value) -> Value:
 @layer("GlobalAveragePooling#D GlobalMaxPooling#D", "data_format keepdims")
 def global_pool(call: Call, x: Value, mask: Value | None) -> Value:
     axes, keepdims = call.spatial_axes(x), call.config.get("keepdims", False)
+    x = x if "Max" in call.layer.kind else floats_of_keras_3(call, x)
     if mask is None or call.layer.kind != "GlobalAveragePooling1D" or call.is_before(2, 2):
         return fn.reduce("max" if "Max" in call.layer.kind else "mean", x, axes, keepdims=keepdims)
     weights = fn.unsqueeze(fn.cast_like(mask, x), 1 if call.is_channels_first else 2)

@@ -45,7 +45,7 @@ def plus_bias(call: Call, x: Value, axis: int = -1) -> Value:
 def dense(call: Call, x: Value) -> Value:
     _check_unquantized(call)
     call.expect_size("kernel", 1, call.config["units"])
-    x = x if x.dtype.is_float else fn.cast(x, call.dtype)
+    x = call.floats(x)
     y = fn.matmul(x if x.rank > 1 else fn.unsqueeze(x, 0), call.weight("kernel", x.dtype))
     return activate(call, plus_bias(call, y if x.rank > 1 else fn.squeeze(y, 0)))
 
@@ -58,6 +58,7 @@ def dense(call: Call, x: Value) -> Value:
 def einsum_dense(call: Call, x: Value) -> Value:
     """The bias is stored in a shape that broadcasts."""
     _check_unquantized(call)
+    x = call.floats(x)
     y = tf_op("Einsum", x, call.weight("kernel", x.dtype), equation=call.config["equation"], N=2)
     bias = call.optional_weight("bias", x.dtype)
     return activate(call, y if bias is None else y + bias)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfport.importer.keras.layers.reshaping import resized
+from tfport.importer.keras.layers.reshaping import in_type_of_images, resized
 from tfport.importer.keras.table import Call, layer
 from tfport.importer.refusals import NeedsFrameworkError
 from tfport.ir import DType, Value, fn
@@ -71,8 +71,9 @@ def _resized(call: Call, x: Value) -> Value:
 )
 def resizing(call: Call, x: Value) -> Value:
     call.choice("pad_to_aspect_ratio", False)
-    x = _images(call, x)
-    return _resized(call, _in_aspect(call, x) if call.config.get("crop_to_aspect_ratio") else x)
+    images = _images(call, x)
+    y = _resized(call, _in_aspect(call, images) if call.config.get("crop_to_aspect_ratio") else images)
+    return y if x.dtype.is_float or call.dialect.major < 3 else in_type_of_images(call, y, x)
 
 
 @layer("CenterCrop", _SIZE)

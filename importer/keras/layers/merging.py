@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from tfport.importer.keras.layers.normalization import unit_length
-from tfport.importer.keras.layers.operations import promoted
+from tfport.importer.keras.promotion import factors, promoted, true_quotient
 from tfport.importer.keras.table import Call, layer
 from tfport.ir import DType, InvalidModelError, Value, fn, ops
 
@@ -36,7 +36,7 @@ def merge(call: Call, inputs: Any) -> Value:
     given = [mask for mask in masks if mask is not None]
     is_old = not given or call.is_before(3, 4)
     y = reduce(_COMBINATIONS[kind], values) if is_old or kind not in _SKIP_MASKED else _of_unmasked(kind, values, masks)
-    y = y / len(values) if kind == "Average" else y
+    y = true_quotient(y, len(values)) if kind == "Average" else y
     if given and (is_old or len(given) == len(masks)):
         y = call.g.emit(ops.Forward(), y)
         call.masks[y] = reduce(operator.and_ if is_old else operator.or_, given)
@@ -77,7 +77,7 @@ def concatenate(call: Call, inputs: Any) -> Value:
 
 @layer("Dot", "axes normalize")
 def dot(call: Call, inputs: list[Value]) -> Value:
-    pair = _values(call, inputs)
+    pair = factors(*inputs)
     axes = [fn.normal_axis(x, axis) for x, axis in zip(pair, call.per_axis("axes", 2), strict=True)]
     if 0 in axes:
         raise InvalidModelError("it sums over the batch")

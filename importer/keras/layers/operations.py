@@ -13,60 +13,60 @@ from typing import Any
 
 import numpy as np
 
-from tfport.importer.keras.layers.activations import ACTIVATIONS
+from tfport.importer.keras.layers.activations import ACTIVATIONS, KEEP_INTEGERS, relu
 from tfport.importer.keras.layers.normalization import unit_length
 from tfport.importer.keras.layers.reshaping import repeated, resized
-from tfport.importer.keras.model import Layer, leaves
+from tfport.importer.keras.model import leaves
+from tfport.importer.keras.promotion import (
+    countable,
+    factors,
+    floats_of_keras_3,
+    promoted,
+    together,
+    true_quotient,
+    widened,
+)
 from tfport.importer.keras.table import DTYPES, Call, call_with, layer
 from tfport.importer.refusals import NeedsFrameworkError
 from tfport.importer.tensorflow.single_ops import tf_op
-from tfport.ir import DType, Graph, Value, fn, ops
+from tfport.ir import DType, Value, fn, ops
 
 Function = Callable[..., Any]
 
 # Other names for parameters.
 _SYNONYMS = {
-    "alpha": "negative_slope", "b": "y", "clip_value_max": "x_max", "clip_value_min": "x_min", "keep_dims": "keepdims",
+    "b": "y", "clip_value_max": "x_max", "clip_value_min": "x_min", "keep_dims": "keepdims",
     "multiples": "repeats", "newshape": "shape", "paddings": "pad_width", "perm": "axes", "reduction_indices": "axis",
     "squeeze_dims": "axis", "x2": "y", "x1": "x",
 }  # fmt: skip
 
 
-def promoted(g: Graph, *operands: Any) -> list[Value]:
-    """In one type, as in Keras 3: a float beats an integer, and a tensor's type beats that of a Python number."""
-    items = [g.const(x) if isinstance(x, np.ndarray) else _packed(g, x) for x in operands]
-    typed = [x.dtype for x in items if isinstance(x, Value)]
-    dtype = max(typed, key=lambda dtype: (dtype.is_float, dtype is not DType.BOOL, dtype.bits), default=DType.I32)
-    numbers = [x for item in items for x in leaves(item) if not isinstance(x, Value)]
-    if not dtype.is_float and any(isinstance(x, float) for x in numbers):
-        dtype = DType.F32
-    elif dtype is DType.BOOL and not all(isinstance(x, bool) for x in numbers):
-        dtype = DType.I32
-    elif len({x for x in typed if x.is_float or not dtype.is_float} - {DType.BOOL}) > 1 and dtype.bits < 32:
-        raise NeedsFrameworkError(f"it mixes the types {', '.join(map(str, typed))}")
-    return [fn.cast(g.as_value(x, dtype), dtype) for x in items]
+def _exact_floor_quotient(x: Any, y: Any) -> Value:
+    """Of floats as Python has it, where 1 // 0.1 is 9."""
+    x, y = together(x, y)
+    if not x.dtype.is_float:
+        return fn.apply(ops.FloorDiv(), x, y)
+    dtype, (x, y) = x.dtype, (z if z.dtype.bits >= 32 else fn.cast(z, DType.F32) for z in (x, y))
+    rest = fn.apply(ops.TruncateMod(), x, y)
+    quotient = fn.rint((x - rest) / y) - fn.cast_like(fn.not_equal(rest, 0) & ((rest < 0) ^ (y < 0)), x)
+    return fn.cast(fn.where(fn.equal(y, 0), x / y, quotient), dtype)
 
 
-def _packed(g: Graph, item: Any) -> Any:
-    """A list that holds tensors is stacked."""
-    has_values = isinstance(item, list) and any(isinstance(x, Value) for x in leaves(item))
-    return fn.stack(promoted(g, *item)) if has_values else item
+def _of_tensors(function: Function) -> Function:
+    """A Python number counts as a tensor of 32 bits."""
 
+    def typed(x: Any) -> Any:
+        return np.asarray(x, np.float32 if isinstance(x, float) else np.int32) if type(x) in (int, float) else x
 
-def _together(*operands: Any) -> list[Value]:
-    return promoted(next(x for x in leaves(list(operands)) if isinstance(x, Value)).graph, *operands)
-
-
-def _floating(x: Value) -> Value:
-    return x if x.dtype.is_float else fn.cast(x, DType.F32)
+    return lambda x, y: function(*map(countable, together(typed(x), typed(y))))
 
 
 def _binary(function: Function, convert: Callable[[Value], Value] = lambda x: x) -> Function:
-    return lambda x, y: function(*map(convert, _together(x, y)))
+    return lambda x, y: function(*map(convert, together(x, y)))
 
 
-def _of_floats(op: Any) -> Function:
-    return lambda x: fn.apply(op(), _floating(x))
+def _unary(op: Any) -> Function:
+    return lambda x: fn.apply(op(), x)
 
 
 def _truth(x: Value) -> Value:
@@ -77,12 +77,8 @@ def _reduction(kind: str, convert: Callable[[Value], Value] = lambda x: x) -> Fu
     return lambda x, axis=None, keepdims=False: fn.reduce(kind, convert(x), axis, keepdims=bool(keepdims))
 
 
-def _countable(x: Value) -> Value:
-    return fn.cast(x, DType.I32) if x.dtype is DType.BOOL else x
-
-
 def _variance(x: Value, axis: Any = None, keepdims: bool = False) -> Value:
-    centred = _floating(x) - fn.reduce("mean", _floating(x), axis, keepdims=True)
+    centred = x - fn.reduce("mean", x, axis, keepdims=True)
     return fn.reduce("mean", centred * centred, axis, keepdims=keepdims)
 
 
@@ -124,15 +120,15 @@ def _split_by_sizes(x: Value, num_or_size_splits: Any, axis: int = 0, num: Any =
     return list(fn.split(x, [fn.dim(x, axis) - sum(sizes) - 1 if size == -1 else size for size in sizes], axis))
 
 
-def _pad(x: Value, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> Value:
+def _pad(x: Value, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Value:
     amounts = np.broadcast_to(pad_width, (x.rank, 2))
     if mode.lower() == "constant":
-        return fn.pad(x, amounts[:, 0].tolist(), amounts[:, 1].tolist(), fill=constant_values or 0)
+        return fn.pad(x, amounts[:, 0].tolist(), amounts[:, 1].tolist(), fill=constant_values)
     return tf_op("MirrorPad", x, x.graph.const(amounts, DType.I64), mode=mode.upper())
 
 
 def _matmul(x: Any, y: Any, transpose_a: bool = False, transpose_b: bool = False, **flags: Any) -> Value:
-    x, y = _together(x, y)
+    x, y = factors(x, y)
     if any(flags.values()) or min(x.rank, y.rank) < 2:
         raise NeedsFrameworkError("it multiplies vectors, or has options that tfport does not know")
     return fn.matmul(fn.moveaxis(x, -1, -2) if transpose_a else x, fn.moveaxis(y, -1, -2) if transpose_b else y)
@@ -180,7 +176,7 @@ def index(x: Value, key: Any) -> Value:
 
 
 def _joined(join: Function) -> Function:
-    return lambda parts, axis=0: join(_together(*parts), axis)
+    return lambda parts, axis=0: join(together(*parts), axis)
 
 
 def _sizes(shape: Any) -> fn.Sizes:
@@ -199,24 +195,22 @@ _FUNCTIONS: dict[str, Function] = {
     "Argmin": partial(_position, fn.argmin),
     "argmax": lambda x, axis=0, output_type="int64": _cast(fn.argmax(x, axis), output_type),
     "argmin": lambda x, axis=0, output_type="int64": _cast(fn.argmin(x, axis), output_type),
-    "Arctan2 atan2": _binary(partial(fn.apply, ops.Atan2()), _floating),
+    "Arctan2": _of_tensors(partial(fn.apply, ops.Atan2())),
+    "atan2": _binary(partial(fn.apply, ops.Atan2())),
     "BroadcastTo broadcast_to": lambda x, shape: fn.broadcast_to(x, _sizes(shape)),
     "Cast cast": _cast,
     "ConvertToTensor convert_to_tensor": lambda x, dtype=None, sparse=None, ragged=None: _cast(x, dtype),
-    "Clip clip_by_value": lambda x, x_min, x_max: fn.clip(x, x_min, x_max),
+    "Clip clip_by_value": lambda x, x_min, x_max: fn.clip(countable(x), x_min, x_max),
     "Concatenate concat": _joined(fn.concat),
     "Copy StopGradient identity stop_gradient": lambda x: x.graph.emit(ops.Forward(), x),
-    "Cumsum": lambda x, axis=None: fn.cumsum(_countable(fn.flatten(x) if axis is None else x), axis or 0),
+    "Cumsum": lambda x, axis=None: fn.cumsum(countable(fn.flatten(x) if axis is None else x), axis or 0),
     "cumsum": lambda x, axis=0, exclusive=False, reverse=False: fn.cumsum(
         x, axis, exclusive=exclusive, reverse=reverse
     ),
-    "Divide TrueDivide": _binary(operator.truediv, _floating),
-    "divide truediv": _binary(
-        operator.truediv, lambda x: x if x.dtype.is_float else fn.cast(x, DType.F64 if x.dtype.bits > 16 else DType.F32)
-    ),
-    "DivideNoNan divide_no_nan": _binary(partial(tf_op, "DivNoNan"), _floating),
+    "Divide TrueDivide divide truediv": true_quotient,
+    "DivideNoNan divide_no_nan": _binary(partial(tf_op, "DivNoNan")),
     "Einsum": lambda *operands, subscripts: tf_op(
-        "Einsum", *_together(*operands), equation=subscripts.replace(" ", ""), N=len(operands)
+        "Einsum", *factors(*operands), equation=subscripts.replace(" ", ""), N=len(operands)
     ),
     "Equal equal __operators__.eq": _binary(fn.equal),
     "ExpandDims expand_dims": lambda x, axis: fn.unsqueeze(x, axis),
@@ -236,12 +230,13 @@ _FUNCTIONS: dict[str, Function] = {
     "Logsumexp reduce_logsumexp": _log_sum_exp,
     "Matmul matmul": _matmul,
     "Maximum maximum": _binary(fn.maximum),
-    "Mean": _reduction("mean", _floating),
+    "Mean": _reduction("mean"),
     "reduce_mean": lambda x, axis=None, keepdims=False: tf_op(
         "Mean", x, x.graph.const(list(range(x.rank)) if axis is None else axis), keep_dims=bool(keepdims)
     ),
     "Minimum minimum": _binary(fn.minimum),
-    "Mod floormod": _binary(operator.mod),
+    "Mod": _of_tensors(operator.mod),
+    "floormod": _binary(operator.mod),
     "Moveaxis": lambda x, source, destination: fn.moveaxis(x, source, destination),
     "Multiply multiply": _binary(operator.mul),
     "Negative negative": lambda x: -x,
@@ -255,7 +250,8 @@ _FUNCTIONS: dict[str, Function] = {
     "OnesLike ones_like": lambda x, dtype=None: fn.full_like(x, 1, DTYPES[dtype] if dtype else None),
     "Pad pad": _pad,
     "Power pow": _binary(operator.pow),
-    "Prod reduce_prod": _reduction("prod", _countable),
+    "Prod": _reduction("prod", widened),
+    "reduce_prod": _reduction("prod"),
     "Ravel": lambda x: fn.flatten(x),
     "Repeat repeat": lambda x, repeats, axis=None: (
         repeated(fn.flatten(x) if axis is None else x, repeats, axis or 0)
@@ -269,21 +265,22 @@ _FUNCTIONS: dict[str, Function] = {
         else resized(x, fn.elements(size) if isinstance(size, Value) else size, method, False, antialias=antialias)
     ),
     "Round round": lambda x, decimals=0: _unknown("decimals") if decimals else fn.rint(x),
-    "Rsqrt rsqrt": lambda x: fn.reciprocal(fn.sqrt(_floating(x))),
+    "Rsqrt rsqrt": lambda x: fn.reciprocal(fn.sqrt(x)),
     "shape": lambda x, out_type="int32": _cast(fn.shape_of(x), out_type),
     "Sign sign": lambda x: fn.sign(x),
     "Split": _split,
     "split": _split_by_sizes,
-    "Square square": lambda x: x * x,
+    "Square square": lambda x: countable(x) * countable(x),
     "squared_difference": _binary(lambda x, y: (x - y) ** 2),
     "Squeeze squeeze": _squeeze,
     "Stack stack": _joined(fn.stack),
     "Std reduce_std": lambda x, axis=None, keepdims=False: fn.sqrt(_variance(x, axis, keepdims)),
     "Subtract subtract": _binary(operator.sub),
-    "Sum reduce_sum": _reduction("sum", _countable),
-    "add_n": lambda parts: reduce(operator.add, _together(*parts)),
+    "Sum": _reduction("sum", widened),
+    "reduce_sum": _reduction("sum"),
+    "add_n": lambda parts: reduce(operator.add, together(*parts)),
     "bias_add": lambda x, bias, data_format="NHWC": (
-        _unknown("data_format") if data_format[1] == "C" else x + _together(x, bias)[1]
+        _unknown("data_format") if data_format[1] == "C" else x + together(x, bias)[1]
     ),
     "Swapaxes": _swap_axes,
     "Take": _take,
@@ -309,12 +306,22 @@ _FUNCTIONS: dict[str, Function] = {
         "SpaceToDepth", x, block_size=block_size, data_format=data_format
     ),
 }
-for _name in "acos acosh asin asinh atan atanh".split():
-    _FUNCTIONS[f"Arc{_name[1:]} {_name}"] = _of_floats(getattr(ops, _name.capitalize()))
-for _name in "ceil cos cosh erf erfc exp expm1 floor log log1p reciprocal sin sinh sqrt tan".split():
-    _FUNCTIONS[f"{_name.capitalize()} {_name}"] = _of_floats(getattr(ops, _name.capitalize()))
-_FUNCTIONS |= {f"{name.title().replace('_', '')} {name}": function for name, function in ACTIVATIONS.items()}
-_FUNCTIONS |= {"Isnan is_nan": _of_floats(ops.IsNan), "Isinf is_inf": _of_floats(ops.IsInf)}
+_OF_FLOATS: dict[str, Function] = {
+    **{f"Arc{x[1:]} {x}": _unary(getattr(ops, x.capitalize())) for x in "acos acosh asin asinh atan atanh".split()},
+    **{
+        f"{x.capitalize()} {x}": _unary(getattr(ops, x.capitalize()))
+        for x in "ceil cos cosh erf erfc exp expm1 floor log log1p reciprocal sin sinh sqrt tan".split()
+    },
+    **{f"{x.title().replace('_', '')} {x}": function for x, function in ACTIVATIONS.items()},
+    "Isinf is_inf": _unary(ops.IsInf),
+    "Isnan is_nan": _unary(ops.IsNan),
+}
+_FUNCTIONS |= _OF_FLOATS
+_FUNCTIONS["leaky_relu"] = lambda x, alpha=0.2: relu(x if x.dtype.is_float else fn.cast(x, DType.F32), alpha)
+_MAKE_FLOATS = {
+    *"Arctan2 Divide DivideNoNan Isfinite Logsumexp Mean Normalize Rsqrt Std TrueDivide Var".split(),
+    *(names.split()[0] for names in _OF_FLOATS if names.split()[1] not in KEEP_INTEGERS),
+}
 
 OPERATIONS = {name: function for names, function in _FUNCTIONS.items() for name in names.split()}
 """Keras 3's start with a capital, and TensorFlow's do not."""
@@ -324,19 +331,27 @@ def _unknown(argument: str) -> Value:
     raise NeedsFrameworkError(f"tfport does not know this function with that value of {argument}")
 
 
-def _apply(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _apply(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """An argument that is None has its default."""
-    function = OPERATIONS[name]
     own = getattr(function, "__code__", None) and function.__code__.co_varnames
     renamed = {key if key in (own or ()) else _SYNONYMS.get(key, key): value for key, value in kwargs.items()}
     return call_with(function, *args, **{key: x for key, x in renamed.items() if x is not None and key != "name"})
 
 
-def lower_operation(operation: Layer, *args: Any, **kwargs: Any) -> Any:
+def lower_operation(call: Call, *args: Any, **kwargs: Any) -> Any:
     """Its configuration has the arguments that are no tensors."""
-    if operation.kind in ("Softmax", "LogSoftmax") and operation.config.get("axis", -1) is None:
+    kind, operands = call.layer.kind, [*args, *kwargs.values()]
+    if kind in ("Softmax", "LogSoftmax") and call.config.get("axis", -1) is None:
         return _unknown("axis")
-    return _apply(operation.kind, args, {**operation.config, **kwargs})
+    if kind in _MAKE_FLOATS and not any(map(_is_float, operands)):
+        operands = [floats_of_keras_3(call, x) if isinstance(x, Value) else x for x in operands]
+    function = _exact_floor_quotient if kind == "FloorDivide" and not call.is_before(3, 16) else OPERATIONS[kind]
+    keywords = dict(zip(kwargs, operands[len(args) :], strict=True))
+    return _apply(function, operands[: len(args)], {**call.config, **keywords})
+
+
+def _is_float(operand: Any) -> bool:
+    return operand.dtype.is_float if isinstance(operand, Value) else isinstance(operand, float)
 
 
 @layer("TFOpLambda SlicingOpLambda", "function", limits="the functions at the end of docs/ops.md")
@@ -348,4 +363,4 @@ def tensorflow_function(call: Call, *args: Any, **kwargs: Any) -> Any:
     is_old = path.startswith("compat.v1.") and name in ("where", "image.resize", "softmax", "log_softmax")
     if name not in OPERATIONS or name[0].isupper() or is_old:
         raise NeedsFrameworkError(f"tfport's table lacks the function tf.{path}")
-    return _apply(name, args, kwargs)
+    return _apply(OPERATIONS[name], args, kwargs)

@@ -129,7 +129,7 @@ def _cell(call: Call, x: Value) -> Cell:
 @layer("GRUCell", f"{_CELL} reset_after", _weights)
 @layer("StackedRNNCells", "cells")
 def one_step(call: Call, x: Value, states: Any) -> list[Value]:
-    cell = _cell(call, x)
+    cell = _cell(call, x := call.floats(x))
     results = cell.step(x, list(leaves(states)))
     return [call.g.emit(ops.Forward(), results[cell.output]), *results]
 
@@ -157,6 +157,7 @@ def _run(
 ) -> list[Value]:
     """The output, and with `return_state` the states. Keras 2 passes the first states as further inputs."""
     g, config, (x, *given) = call.g, call.config, leaves([inputs, initial_state or []])
+    x = call.floats(x)
     if config.get("time_major"):
         x, mask = fn.moveaxis(x, 0, 1), None if mask is None else fn.moveaxis(mask, 0, 1)
     cell = _cell(call, x)

@@ -75,7 +75,15 @@ def upsampling(call: Call, x: Value) -> Value:
         raise NeedsFrameworkError("Theano interpolates otherwise")
     # TensorFlow 1 put a pixel's value at its corner, and Keras itself kept to that.
     is_centred = method == "nearest" or call.dialect.is_tf_keras or not call.is_before(2, 4)
-    return fn.cast_like(resized(x, sizes, method, call.is_channels_first, centred=is_centred), x)
+    y = resized(x, sizes, method, call.is_channels_first, centred=is_centred)
+    return in_type_of_images(call, y, x) if call.dialect.major >= 3 or x.dtype.is_float else y
+
+
+def in_type_of_images(call: Call, y: Value, images: Value) -> Value:
+    """What Keras 3 makes of a resized image. It rounds to integers from 3.6 on; before, it cut the fraction off."""
+    if y.dtype.is_float and images.dtype.is_integer and not call.is_before(3, 6):
+        y = fn.clip(fn.rint(y), images.dtype.lowest, images.dtype.highest)
+    return fn.cast_like(y, images)
 
 
 def resized(
