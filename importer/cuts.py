@@ -47,7 +47,8 @@ class CutFinder:
         if not usable:
             return ""
         _, flag, tensors = max(usable)
-        return f"{flag} {shlex.quote(','.join(map(str, tensors)))}"
+        spellings = (self.source.find_tensor(str(tensor)).name for tensor in tensors)
+        return f"{flag} {shlex.quote(','.join(spellings))}"
 
     def _is_usable(self, cut: _Cut) -> bool:
         if not cut.kept_nodes or not 0 < len(cut.tensors) <= _MAX_TENSORS:

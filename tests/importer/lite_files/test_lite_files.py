@@ -195,6 +195,15 @@ def test_all_unknown_operators_are_named_at_once(tmp_path):
         convert(content, tmp_path)
 
 
+def test_the_advised_cut_converts(tmp_path):
+    x, a, b = (T(np.float32([1])) for _ in range(3))
+    content = build(([x], [Op("ABS", [x], [a]), Op("Homemade", [a], [b], b"")], [b]))
+    with pytest.raises(tfport.UnsupportedError, match="--outputs") as refusal:
+        convert(content, tmp_path)
+    name = str(refusal.value).partition("--outputs")[2].split()[0]
+    assert list(convert(content, tmp_path, outputs=[name]).outputs) == [name]
+
+
 @pytest.mark.parametrize("size, message", [(0, "is empty"), (100, "cut short"), (3000, "cut short")])
 def test_a_file_that_is_cut_short(size, message, tmp_path):
     with pytest.raises(tfport.InvalidModelError, match=message):
