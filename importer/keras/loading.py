@@ -43,11 +43,22 @@ def load_with_keras(path: Path, file: KerasFile, *, safe_mode: bool, objects: Ma
             with _lambdas_allowed(keras, not safe_mode):
                 model = keras.models.model_from_json(json.dumps(file.config), objects)
             model.load_weights(os.path.abspath(file.others[0]))
-            return model
-        with _named(path, file.suffix) as name:
-            return keras.models.load_model(name, objects, compile=False, safe_mode=safe_mode)
+        else:
+            with _named(path, file.suffix) as name:
+                model = keras.models.load_model(name, objects, compile=False, safe_mode=safe_mode)
     except Exception as error:  # Keras raises every kind
         raise InvalidModelError(f"Keras cannot load {path}: {_root_cause(error)}") from error
+    if file.dialect.overrides_training:
+        _forget_training(model)
+    return model
+
+
+def _forget_training(model: Any) -> None:
+    """A later Keras would obey the recorded flags, and so augment images at inference."""
+    for layer in model._flatten_layers():
+        for node in layer._inbound_nodes:
+            if node.arguments.kwargs.get("training") is True:
+                node.arguments.kwargs["training"] = False
 
 
 def _keras_for(file: KerasFile, purpose: str) -> Any:

@@ -48,7 +48,7 @@ class Lowering:
         """The layer's results, nested as it gives them."""
         if layer.is_operation:
             return lower_operation(Call(self, layer), *args, **kwargs)
-        if kwargs.pop("training", None):
+        if kwargs.pop("training", None) and not self.dialect.overrides_training:
             raise NeedsFrameworkError("it is called with training=True")
         kwargs = {key: value for key, value in kwargs.items() if any(x is not None for x in leaves(value))}
         if layer.network is not None:

@@ -33,6 +33,11 @@ class Dialect(NamedTuple):
     def major(self) -> int:
         return self.version[0]
 
+    @property
+    def overrides_training(self) -> bool:
+        """Whether a model passes its own flag to each layer. Its file then records defaults, which may be True."""
+        return (3, 0) <= self.version < (3, 16)
+
     def __str__(self) -> str:
         return f"Keras {self.version[0]}.{self.version[1]}" + (" on Theano" if self.backend == "theano" else "")
 

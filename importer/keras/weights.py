@@ -134,7 +134,8 @@ def _names_beside(model: Layer, layer: Layer) -> set[str]:
 
 
 def _plain(path: str) -> str:
-    return re.sub(r"_(?!\d+(/|$))", "", path.lower())
+    """One class is exported under another name than it has."""
+    return re.sub(r"_(?!\d+(/|$))", "", path.lower()).replace("groupedquery", "groupquery")
 
 
 def _places(layer: Layer, place: str, dialect: Dialect, seen: set[Layer]) -> Iterator[tuple[Layer, str]]:

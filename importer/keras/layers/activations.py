@@ -7,7 +7,7 @@ from typing import Any
 from tfport.importer.keras.promotion import floats_of_keras_3
 from tfport.importer.keras.table import Call, layer
 from tfport.importer.refusals import NeedsFrameworkError
-from tfport.ir import DType, Value, fn, ops
+from tfport.ir import DType, UnsupportedError, Value, fn, ops
 
 
 def relu(x: Value, negative_slope: float = 0, max_value: float | None = None, threshold: float = 0) -> Value:
@@ -95,6 +95,11 @@ ACTIVATIONS: dict[str, Any] = {
 KEEP_INTEGERS = ("hard_tanh", "linear", "relu", "relu6")
 
 
+def check_sparsemax(call: Call, name: str) -> None:
+    if name.lower() == "sparsemax" and call.is_before(3, 16):
+        raise UnsupportedError(f"{call.dialect} computes a sparsemax whose results do not add up to 1")
+
+
 def activate(call: Call, x: Value, key: str = "activation", default: str = "linear") -> Value:
     if key in call.layer.children:
         result: Value = call.run.apply(call.layer.child(key), x)
@@ -110,6 +115,7 @@ def activate(call: Call, x: Value, key: str = "activation", default: str = "line
         known = ACTIVATIONS
     if name not in known:
         raise NeedsFrameworkError(f"its {key}, {name!r}, is not one of {call.dialect}'s own")
+    check_sparsemax(call, name)
     y: Value = known[name](x)
     return y
 

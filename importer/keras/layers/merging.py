@@ -1,4 +1,4 @@
-"""Layers that merge several tensors. From Keras 3.4 on, a step counts if any input has it; before, if all have."""
+"""Layers that merge several tensors. From Keras 3.4 on, a step counts if any input has it; in Keras 2, if all have."""
 
 from __future__ import annotations
 
@@ -27,14 +27,21 @@ def _values(call: Call, inputs: Any) -> list[Value]:
     return promoted(call.g, *(inputs if isinstance(inputs, list) else [inputs]))
 
 
+def _masks(call: Call, values: Sequence[Value]) -> list[Value | None]:
+    """Keras 3.0 to 3.3 do not look for masks in a list."""
+    masks = [call.masks.get(x) for x in values]
+    are_lost = call.dialect.major == 3 and any(mask is not None for mask in masks) and call.is_before(3, 4)
+    return [None if are_lost else mask for mask in masks]
+
+
 @layer(" ".join(_COMBINATIONS))
 def merge(call: Call, inputs: Any) -> Value:
     """An input of lower rank gets further axes behind its batch."""
     values, kind = _values(call, inputs), call.layer.kind
-    masks, rank = [call.masks.get(x) for x in values], max(x.rank for x in values)
+    masks, rank = _masks(call, values), max(x.rank for x in values)
     values = [fn.unsqueeze(x, range(1, 1 + rank - x.rank)) if x.rank else x for x in values]
     given = [mask for mask in masks if mask is not None]
-    is_old = not given or call.is_before(3, 4)
+    is_old = not given or call.dialect.major < 3
     y = reduce(_COMBINATIONS[kind], values) if is_old or kind not in _SKIP_MASKED else _of_unmasked(kind, values, masks)
     y = true_quotient(y, len(values)) if kind == "Average" else y
     if given and (is_old or len(given) == len(masks)):
@@ -61,9 +68,9 @@ def _of_unmasked(kind: str, values: Sequence[Value], masks: Sequence[Value | Non
 @layer("Concatenate", "axis")
 def concatenate(call: Call, inputs: Any) -> Value:
     values = _values(call, inputs)
-    y, masks = fn.concat(values, call.config.get("axis", -1)), [call.masks.get(x) for x in values]
+    y, masks = fn.concat(values, call.config.get("axis", -1)), _masks(call, values)
     if any(mask is not None for mask in masks):
-        axis, is_old = fn.normal_axis(y, call.config.get("axis", -1)), call.is_before(3, 4)
+        axis, is_old = fn.normal_axis(y, call.config.get("axis", -1)), call.dialect.major < 3
         steps = [
             fn.full(call.g, fn.sizes(x)[:-1], True, DType.BOOL) if m is None else m
             for x, m in zip(values, masks, strict=True)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tfport.importer.keras.layers.activations import ACTIVATIONS, KEEP_INTEGERS, relu
+from tfport.importer.keras.layers.activations import ACTIVATIONS, KEEP_INTEGERS, check_sparsemax, relu
 from tfport.importer.keras.layers.normalization import unit_length
 from tfport.importer.keras.layers.reshaping import repeated, resized
 from tfport.importer.keras.model import leaves
@@ -343,6 +343,7 @@ def lower_operation(call: Call, *args: Any, **kwargs: Any) -> Any:
     kind, operands = call.layer.kind, [*args, *kwargs.values()]
     if kind in ("Softmax", "LogSoftmax") and call.config.get("axis", -1) is None:
         return _unknown("axis")
+    check_sparsemax(call, kind)
     if kind in _MAKE_FLOATS and not any(map(_is_float, operands)):
         operands = [floats_of_keras_3(call, x) if isinstance(x, Value) else x for x in operands]
     function = _exact_floor_quotient if kind == "FloorDivide" and not call.is_before(3, 16) else OPERATIONS[kind]

@@ -25,6 +25,9 @@ from support.keras_models import (
     results_of,
 )
 from support.runtime import assert_close, run_onnx
+from tfport.importer import ReadOptions
+from tfport.importer.keras.reader import read
+from tfport.importer.refusals import NeedsFrameworkError
 
 pytestmark = quiet
 
@@ -198,3 +201,48 @@ def test_own_layers_come_from_an_imported_module(tmp_path):
     command = [sys.executable, "-c", code, "convert", "m.keras", "--import", "mine", "-o", "m.onnx"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert run_onnx(str(tmp_path / "m.onnx"), {"x": np.float32([[1, 2]])})["y"].tolist() == [[2, 4]]
+
+
+def save_as_release(model, path, version):
+    """Today's file, marked as one of another release of Keras 3."""
+    randomize(model).save(path, zipped=False)
+    (path / "metadata.json").write_text(json.dumps({"keras_version": version}))
+    return path
+
+
+def test_a_training_flag_that_its_keras_overrides(tmp_path):
+    x = keras_3.Input((40,), name="x")
+    model = keras_3.Model(x, keras_3.layers.Dropout(0.5, name="y")(x, training=True))
+    with pytest.raises(NeedsFrameworkError, match="training=True"):
+        read(save_as_release(model, tmp_path / "new", "3.16.0"), ReadOptions())
+    tfport.convert(path := save_as_release(model, tmp_path / "old", "3.8.0"), output := tmp_path / "m.onnx")
+    (array,) = arrays_for(model)
+    assert_close(run_onnx(str(output), {"x": array})["y"], array)
+    assert tfport.verify(path, output).ok
+
+
+def test_a_class_that_is_named_otherwise_than_its_weights(tmp_path):
+    x = keras_3.Input((3, 4))
+    model = keras_3.Model(x, keras_3.layers.GroupQueryAttention(2, 4, 2)(x, x))
+    config = save_as_release(model, tmp_path / "m", "3.8.0") / "config.json"
+    config.write_text(config.read_text().replace("GroupedQueryAttention", "GroupQueryAttention"))
+    assert_file_matches(tmp_path / "m", model)
+
+
+@pytest.mark.parametrize("merge", ["Add", "Concatenate"])
+def test_merging_loses_masks_up_to_keras_3_3(merge, tmp_path):
+    layers, x = keras_3.layers, keras_3.Input((5,), dtype="int32", name="padded")
+    merged = getattr(layers, merge)()([layers.Embedding(5, 4, mask_zero=True)(x) for _ in range(2)])
+    model = keras_3.Model(x, layers.GlobalAveragePooling1D(name="y")(merged))
+    converted = tfport.convert(save_as_release(model, tmp_path / "m", "3.3.3")).to_bytes()
+    (tokens,) = arrays_for(model)
+    first, second = (table[tokens].mean(1) for table in model.get_weights())
+    expected = first + second if merge == "Add" else np.hstack([first, second])
+    assert_close(run_onnx(converted, {"padded": tokens})["y"], expected)
+
+
+@pytest.mark.parametrize("apply", [lambda x: keras_3.layers.Activation("sparsemax")(x), keras_3.ops.sparsemax])
+def test_an_earlier_sparsemax_is_refused(apply, tmp_path):
+    x = keras_3.Input((4,))
+    with pytest.raises(tfport.UnsupportedError, match="do not add up to 1"):
+        tfport.convert(save_as_release(keras_3.Model(x, apply(x)), tmp_path / "m", "3.8.0"))
