@@ -47,8 +47,12 @@ class CutFinder:
         if not usable:
             return ""
         _, flag, tensors = max(usable)
-        spellings = (self.source.find_tensor(str(tensor)).name for tensor in tensors)
-        return f"{flag} {shlex.quote(','.join(spellings))}"
+        return f"{flag} {shlex.quote(','.join(map(self._spelling, tensors)))}"
+
+    def _spelling(self, tensor: TensorName) -> str:
+        """The name that the file gives it, unless another tensor has that name too."""
+        name = self.source.find_tensor(str(tensor)).name
+        return name if name and self.source.find_tensor(name).tensor == tensor else str(tensor)
 
     def _is_usable(self, cut: _Cut) -> bool:
         if not cut.kept_nodes or not 0 < len(cut.tensors) <= _MAX_TENSORS:

@@ -93,7 +93,10 @@ class SourceModel(Program, Source):
 
     def can_cut(self, tensor: TensorName, inputs: Collection[TensorName]) -> bool:
         """Not at a handle, a list or a complex number, nor inside TF1 control flow."""
-        dtype = self.nodes[tensor.node].output_dtype(tensor.port)
+        node = self.nodes[tensor.node]
+        if (count := node.output_count()) is not None and tensor.port >= count:
+            return False
+        dtype = node.output_dtype(tensor.port)
         is_plain = dtype is None or not (dtype.is_complex or dtype in _OPAQUE)
         return is_plain and not inside_control_flow(self.inlined_graph, [tensor.node], inputs)
 
