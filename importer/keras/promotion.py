@@ -65,10 +65,16 @@ def widened(x: Value) -> Value:
     return fn.cast(x, DType.I32 if x.dtype.lowest else DType.U32) if is_narrow else countable(x)
 
 
+def check_floats(x: Value) -> None:
+    """Leaves integers to Keras, where some of its releases cut a fractional result down to the input's type."""
+    if not x.dtype.is_float:
+        raise NeedsFrameworkError(f"its input is {x.dtype}")
+
+
 def floats_of_keras_3(call: Call, x: Value) -> Value:
     """The operand of a function that has no meaning for integers. Keras 2 rounds its result, or fails."""
+    if call.dialect.major < 3:
+        check_floats(x)
     if x.dtype.is_float:
         return x
-    if call.dialect.major < 3:
-        raise NeedsFrameworkError(f"its input is {x.dtype}")
     return fn.cast(x, DType.F64 if x.dtype.bits == 64 and not call.is_before(3, 16) else DType.F32)

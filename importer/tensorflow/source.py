@@ -55,8 +55,8 @@ class SourceModel(Program, Source):
         tensor = TensorName.parse(text)
         if (node := self._node(tensor)) is None:
             return Endpoint(self.aliases[text], text) if text in self.aliases else super().find_tensor(text)
-        if (count := node.output_count()) is not None and tensor.port >= count:
-            raise InvalidModelError(f"{self.name} has no tensor {text!r}: {node} has {count} outputs")
+        if node.lacks_output(tensor.port):
+            raise InvalidModelError(f"{self.name} has no tensor {text!r}: {node} has {node.output_count()} outputs")
         return Endpoint(tensor, str(tensor))
 
     def graph_signature(self) -> ModelSignature:
@@ -94,7 +94,7 @@ class SourceModel(Program, Source):
     def can_cut(self, tensor: TensorName, inputs: Collection[TensorName]) -> bool:
         """Not at a handle, a list or a complex number, nor inside TF1 control flow."""
         node = self.nodes[tensor.node]
-        if (count := node.output_count()) is not None and tensor.port >= count:
+        if node.lacks_output(tensor.port):
             return False
         dtype = node.output_dtype(tensor.port)
         is_plain = dtype is None or not (dtype.is_complex or dtype in _OPAQUE)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tfport.importer.keras.promotion import check_floats
 from tfport.importer.keras.table import Call, Config, layer
-from tfport.importer.refusals import NeedsFrameworkError
 from tfport.ir import DType, InvalidModelError, UnsupportedError, Value, fn, ops
 
 _EPSILON = 1e-7  # Keras's own, which no file records
@@ -57,12 +57,6 @@ def batch_normalization(call: Call, x: Value) -> Value:
     return fn.cast(x * factor + (beta - mean * factor), result_dtype)
 
 
-def _check_floats(x: Value) -> None:
-    """Some releases of Keras cut the normalized values down to the input's type."""
-    if not x.dtype.is_float:
-        raise NeedsFrameworkError(f"its input is {x.dtype}")
-
-
 def _normalized(
     x: Value, axes: Sequence[int], epsilon: float, scale: Value, offset: Value, *, centered: bool = True
 ) -> Value:
@@ -77,7 +71,7 @@ def _normalized(
 )
 def layer_normalization(call: Call, x: Value) -> Value:
     """With `rms_scaling`, it divides by the deviation from the mean, but does not subtract the mean."""
-    _check_floats(x)
+    check_floats(x)
     wide, axes, epsilon = _wide(x), axes_of(x, call.config.get("axis", -1)), call.config.get("epsilon", 1e-3)
     if not call.config.get("rms_scaling"):
         return fn.cast_like(_normalized(wide, axes, epsilon, *_scale_and_offset(call, wide, axes)), x)
@@ -97,7 +91,7 @@ def rms_normalization(call: Call, x: Value) -> Value:
 def group_normalization(call: Call, x: Value, mask: Value | None) -> Value:
     if mask is not None and call.dialect.major < 3:
         raise UnsupportedError("it is not supported with a mask")
-    _check_floats(x)
+    check_floats(x)
     (axis,), sizes, wide = axes_of(x, call.config.get("axis", -1)), fn.sizes(x), _wide(x)
     groups = sizes[axis] if call.config.get("groups") == -1 else call.config.get("groups", 32)
     grouped = fn.reshape(wide, [*sizes[:axis], groups, sizes[axis] // groups, *sizes[axis + 1 :]])

@@ -92,6 +92,10 @@ class TFNode:
         lengths = [self.argument_length(argument) for argument in self.spec.outputs] if self.spec else [None]
         return None if None in lengths else sum(length or 0 for length in lengths)
 
+    def lacks_output(self, port: int) -> bool:
+        """False where the number of outputs is not known."""
+        return (count := self.output_count()) is not None and port >= count
+
     def output_dtype(self, port: int) -> DType | None:
         """The declared type of an output, if the node has one."""
         if port < len(declared := self.attrs.get(_DECLARED, ())):
