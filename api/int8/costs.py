@@ -15,13 +15,13 @@ from tfport.int8.min_cut import best_subset
 
 Shapes = Mapping[str, Sequence[int]]
 
-_FLOAT_PRODUCT, _INT8_PRODUCT = 0.024, 0.016  # for each multiplication, in a convolution or a matrix product
-_FLOAT_RESULT, _INT8_RESULT = 0.6, 0.25  # for each element that a convolution writes
+_FLOAT_PRODUCT, _INT8_PRODUCT = 0.023, 0.013  # for each multiplication, in a convolution or a matrix product
+_FLOAT_RESULT, _INT8_RESULT = 0.4, 0.25  # for each element that a convolution writes
 _FLOAT_TAP, _INT8_TAP = 0.11, 0.16  # for each multiplication in a depthwise convolution
 _GATHERED_PIXEL, _GATHERED_TAP, _GATHERED_RESULT = 25, 1.5, 1.2  # where a convolution must first copy its windows
 _BLOCK = 16  # the channels that a kernel computes at once
 _WEIGHT = 0.06  # saved for each weight, which takes a quarter of the time to fetch
-_DYNAMIC_ELEMENT = 0.45  # for each element that a dynamic layer reads or writes
+_DYNAMIC_ELEMENT = 0.35  # for each element that a dynamic layer reads or writes
 _CROSSING = 1.3  # for each element that goes from float to integers or back, which changes its layout too
 _NODE = 2000
 _LOSSES = {"Add": 0.2, "Concat": 0.3, "LeakyRelu": 0.8, "MaxPool": 0.5, "Mul": 0.3, "Resize": 3.3, "Sigmoid": 0.7}

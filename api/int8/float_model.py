@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class FloatModel:
         small = [tensor for graph in graphs for tensor in graph.initializer if tensor.data_type == tensor.FLOAT]
         self._constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in small}
         self._constants |= {name: tensor.array for name, tensor in model.weights if tensor.array.dtype == np.float32}
+        self.writers = {name: node for node in self.nodes for name in node.output}
         self.readers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
         for node in self.nodes:
             for name in node.input:
@@ -39,6 +41,13 @@ class FloatModel:
     def constant(self, node: onnx.NodeProto, position: int) -> Array | None:
         """The node's operand, if that is a float32 constant."""
         return self._constants.get(node.input[position]) if position < len(node.input) else None
+
+    @cached_property
+    def fixed_maps(self) -> dict[str, tuple[int, ...]]:
+        """The sizes after the batch, of those values of the main graph that have the same ones in every run."""
+        inferred = onnx.shape_inference.infer_shapes(with_weights_as_inputs(self.onnx)[0]).graph.value_info
+        sizes = {x.name: tuple(dim.dim_value for dim in x.type.tensor_type.shape.dim[1:]) for x in inferred}
+        return {name: dims for name, dims in sizes.items() if dims and all(dims)}
 
     def names(self) -> set[str]:
         """Of all nodes and values."""

@@ -129,8 +129,18 @@ def _weightless_layer(model: FloatModel, node: onnx.NodeProto) -> Layer | None:
         if only_picks and model.constant(node, 0) is None:
             return Layer(Kind.MOVEMENT, node, (node.input[0],), node.output[0])
     elif node.op_type in _ARITHMETIC and all(model.constant(node, i) is None for i in range(len(node.input))):
-        return _with_relu(model, Layer(Kind.ARITHMETIC, node, tuple(node.input), node.output[0]))
+        operands = _before_spreading(model, *node.input) if node.op_type == "Mul" else tuple(node.input)
+        return _with_relu(model, Layer(Kind.ARITHMETIC, node, operands, node.output[0]))
     return None
+
+
+def _before_spreading(model: FloatModel, x: str, gate: str) -> tuple[str, str]:
+    """A gate is upsampled for the float kernel's sake. The integer one broadcasts it, and upsamples slowly."""
+    resize = model.writers.get(gate)
+    if resize is None or resize.op_type != "Resize" or attribute(resize, "mode", b"nearest") != b"nearest":
+        return x, gate
+    small, large, whole = map(model.fixed_maps.get, (resize.input[0], gate, x))
+    return x, resize.input[0] if large and large == whole and small == (large[0], 1, 1) else gate
 
 
 def _with_relu(model: FloatModel, layer: Layer) -> Layer:

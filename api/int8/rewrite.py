@@ -24,6 +24,7 @@ from tfport.verification.runtime import all_graphs
 
 _MICROSOFT = "com.microsoft"
 _QUANTIZED_ON_LOADING = ("Conv", "ConvTranspose", "Gemm")
+_ROUNDED_EARLIER = ("MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")  # by ONNX Runtime's optimizer
 
 
 class Rewriter:
@@ -67,6 +68,10 @@ class _Draft:
         self.layers = {layer.name: layer for layer in layers}
         self.absorbed = {layer.relu.name for layer in layers if layer.relu is not None}
         self.dequantized = {layer.result for layer in layers if layer.is_calibrated}
+        self.quantized = {x for layer in layers if layer.is_calibrated for x in layer.operands}
+        for node in reversed(self.model.graph.node):
+            if node.op_type in _ROUNDED_EARLIER and node.output[0] in self.quantized:
+                self.quantized.add(node.input[0])
         self.names = Names()
         for name in rewriter.taken_names:
             self.names.unique(name)
@@ -117,10 +122,16 @@ class _Draft:
         return self.grids[value]
 
     def _keep(self, node: onnx.NodeProto) -> None:
-        """ONNX Runtime would round the weights of a float layer between integer ones, and coarsely: a copy hides it."""
+        """Beside integer layers, ONNX Runtime would take a float one for such too; a copy in between hides it.
+
+        It would round weights coarsely, and give a pool a kernel that takes ten times as long.
+        """
         if node.op_type in _QUANTIZED_ON_LOADING and node.input[0] in self.dequantized:
             node.input[0] = self.add("Sum", node.name, node.input[0])
         self.nodes.append(node)
+        if node.op_type == "MaxPool" and (result := node.output[0]) in self.quantized:
+            node.output[0] = self.names.unique(f"{result}/float")
+            self.add("Sum", node.name, node.output[0], output=result)
 
 
 def _write_calibrated(draft: _Draft, layer: Layer) -> None:

@@ -1,6 +1,8 @@
 """`--int8`: the bound holds, the bytes repeat, and what cannot gain stays in float."""
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 import tfport
@@ -48,6 +50,42 @@ def test_without_samples_convolutions_stay_in_float(source):
     with pytest.warns(tfport.TfportWarning, match="convolutions stay in float"):
         conversion = tfport.convert(source, int8=True)
     assert count_ops(conversion.to_bytes())["Conv"] == 3 and len(conversion.quantization.in_int8) == 1
+
+
+def quantized(layers, shape, folder):
+    """The conversion of these layers, and the nodes that ONNX Runtime runs for it."""
+    keras_3.utils.set_random_seed(0)
+    x = keras_3.Input(shape, name="x")
+    randomize(keras_3.Model(x, keras_3.layers.Identity(name="y")(layers(x)))).save(source := folder / "m.keras")
+    images = np.random.default_rng(0).normal(size=(12, *shape)).astype(np.float32)
+    conversion = tfport.convert(source, int8=True, feeds={"x": images[:8]}, max_error=0.2)
+    assert 0 < error_of(conversion, source, images[8:]) < 0.2
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(folder / "loaded.onnx"), 4
+    onnxruntime.InferenceSession(conversion.to_bytes(), options)
+    return conversion, onnx.load(folder / "loaded.onnx").graph.node
+
+
+def test_a_float_pool_before_integers_stays_in_float_once_loaded(tmp_path):
+    def layers(x):
+        pooled = keras_3.layers.MaxPooling2D()(keras_3.layers.Conv2D(32, 3, activation="relu")(x))
+        return keras_3.layers.Conv2D(64, 3)(pooled)
+
+    conversion, nodes = quantized(layers, (66, 66, 3), tmp_path)
+    (pool,) = (node for node in nodes if node.op_type == "MaxPool")
+    assert len(conversion.quantization.in_int8) == 1
+    assert all(pool.input[0] not in node.output for node in nodes if node.op_type == "QuantizeLinear")
+
+
+def test_a_gate_is_broadcast_in_integers(tmp_path):
+    def layers(x):
+        x = keras_3.layers.Conv2D(128, 3, activation="relu")(x)
+        gate = keras_3.layers.GlobalAveragePooling2D(keepdims=True)(x)
+        return keras_3.layers.Conv2D(128, 3)(x * keras_3.layers.Conv2D(128, 1, activation="sigmoid")(gate))
+
+    conversion, nodes = quantized(layers, (20, 20, 64), tmp_path)
+    assert count_ops(tfport.convert(tmp_path / "m.keras").to_bytes())["Resize"] == 1
+    assert not count_ops(conversion.to_bytes())["Resize"] and any(node.op_type == "QLinearMul" for node in nodes)
 
 
 def test_the_command_line_summarizes_and_verifies(tmp_path):
