@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-
 import numpy as np
 
 from tfport.converter.onnx_graph import OnnxGraph, Ref
@@ -15,6 +13,8 @@ from tfport.ir.ops.random import UNIFORM_STEPS
 
 def _scattered(out: OnnxGraph, seed: int | None, bits: int) -> int:
     """A number of the seed's own, or else the node's. ONNX Runtime's streams for neighbouring seeds are correlated."""
+    import hashlib  # loading OpenSSL would slow every start
+
     owner = f"node {len(out.shared.refs)}" if seed is None else f"seed {seed}"
     return int.from_bytes(hashlib.sha256(owner.encode()).digest()) % (1 << bits)
 
