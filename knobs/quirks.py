@@ -74,6 +74,7 @@ class Tuning(StrEnum):
     """What only makes a runtime faster. The code is in passes/tuning and converter/tuning.py."""
 
     BLOCKED_LAYOUT = "ONNX Runtime's fast convolutions and pools take two spatial axes, and channels in blocks"
+    FAST_TRANSPOSED_CONV = "ONNX Runtime's ConvTranspose is one matrix product, and multiplies no zeros"
     COSTLY_IF = "ONNX Runtime takes longer to enter a branch than to run a few small operators"
     SLOW_SKIP_NORMALIZATION = "ONNX Runtime fuses Add and LayerNormalization into a slower, less precise kernel"
     SLOW_PRELU = "ONNX Runtime's PRelu branches on each element, and takes several times as long as plain operators"

@@ -39,7 +39,7 @@ KNOBS = [
     Knob("FuseActivations", True, "Recognise PRelu, LeakyRelu, Clip, HardSigmoid and HardSwish."),
     Knob("FuseGlobalPool", True, "Turn a reduction over all spatial axes into a global pool."),
     Knob("FuseResampling", True, "Recognise upsampling and pixel shuffle."),
-    Knob("ReduceConvWork", True, "Subsample and pool before a convolution, and upsample after a pointwise one."),
+    Knob("ReduceConvWork", True, "Subsample and pool before a convolution, and upsample after it or within it."),
     Knob("ShapeConvForRuntime", True, "Give convolutions the rank and channel counts of ONNX Runtime's fast kernels."),
     Knob("SpellOutPRelu", True, "Compute a large PRelu with the operators that ONNX Runtime vectorises."),
     Knob("SkipIdleDropout", True, "Draw no mask for a dropout that keeps everything."),

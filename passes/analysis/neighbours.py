@@ -14,6 +14,7 @@ WINDOWS = (ops.Windowed, ops.ConvTranspose)
 LAYERS = (ops.Conv, ops.ConvTranspose, ops.MatMul)  # their second operand holds weights
 MAX_CHAIN = 12
 CHANNEL_BLOCK = 8  # ONNX Runtime's fast CPU kernels work on channels in blocks of this size
+CHANNEL_ALIGNMENT = 4  # what a blocked convolution asks of its input, unless that is less than one block
 
 _BETWEEN_WINDOWS = (*VIEWS, ops.Elementwise, ops.ChannelAffine, ops.Concat, ops.Pad, ops.Resize, ops.Slice, ops.Split)
 _MAX_SEARCH = 24

@@ -8,13 +8,12 @@ from tfport.ir import Array, DType, Graph, Node, Value, fn, ops
 from tfport.knobs import Tuning
 from tfport.passes.analysis import neighbours
 from tfport.passes.analysis.match import either_order
-from tfport.passes.analysis.neighbours import CHANNEL_BLOCK, MAX_CHAIN
+from tfport.passes.analysis.neighbours import CHANNEL_ALIGNMENT, CHANNEL_BLOCK, MAX_CHAIN
 from tfport.passes.rule import Replacement, Stage, rule
 
 KNOB = "ShapeConvForRuntime"
 
 MIN_DENSE_ELEMENTS = 1 << 18
-_CHANNEL_ALIGNMENT = 4  # what a blocked convolution asks of its input, unless that is less than one block
 _PER_CHANNEL = (
     ops.Relu, ops.Clip, ops.LeakyRelu, ops.Sigmoid, ops.Tanh, ops.HardSigmoid, ops.HardSwish, ops.MaxPool,
     ops.GlobalPool, ops.ChannelAffine,
@@ -108,7 +107,7 @@ def align_channels(g: Graph, node: Node[ops.Conv]) -> Replacement:
     if not _is_feature_map(x) or _groups(node) != 1:
         return None
     channels = x.shape[1]
-    if not isinstance(channels, int) or channels % _CHANNEL_ALIGNMENT == 0:
+    if not isinstance(channels, int) or channels % CHANNEL_ALIGNMENT == 0:
         return None
     if (stretch := _private_stretch(node)) is None:
         return None

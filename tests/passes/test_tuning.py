@@ -32,6 +32,51 @@ def test_the_window_of_a_lone_filter_is_cut_up(tmp_path):
     assert kernels_of(tmp_path / "model.keras", "portable") == [[9, 9]]
 
 
+@pytest.mark.parametrize(
+    ("shape", "options", "kernel"),
+    [
+        ((20, 18, 3), {"kernel_size": 3, "strides": 2, "padding": "same"}, [3, 9]),
+        ((17, 19, 9), {"kernel_size": (2, 4), "padding": "same", "dilation_rate": (2, 1)}, [2, 36]),
+        ((32, 32, 4), {"kernel_size": 8, "strides": (8, 5)}, [8, 32]),
+        ((20, 18, 8), {"kernel_size": 3}, [3, 3]),
+        ((20, None, 3), {"kernel_size": 3}, [3, 3]),
+        ((20, 18, 3), {"kernel_size": 3, "dilation_rate": 2}, [3, 3]),
+        ((20, 18, 3), {"kernel_size": 7, "padding": "same"}, [7, 7]),
+    ],
+)
+def test_an_image_is_read_as_it_is_stored(shape, options, kernel, tmp_path):
+    model = keras_3.Sequential([keras_3.Input(shape, name="x"), layers.Conv2D(16, **options, name="y")])
+    converted = assert_matches(model, tmp_path, [".keras"])
+    assert kernels_of(tmp_path / "model.keras", "onnxruntime") == [kernel]
+    assert kernels_of(tmp_path / "model.keras", "portable") == [list(model.layers[0].kernel_size)]
+    assert len(run_onnx(converted, {"x": np.zeros((0, *(size or 9 for size in shape)), np.float32)})["y"]) == 0
+
+
+@pytest.mark.parametrize("place", [None, 0, 1, 2])
+@pytest.mark.parametrize(("window", "padding", "factors"), [(3, "same", 2), (2, "same", 2), ((3, 4), "valid", (3, 2))])
+def test_an_upsampled_map_is_convolved_as_it_was(window, padding, factors, place, tmp_path):
+    x = keras_3.Input((None, None, 8), name="x")
+    y = layers.UpSampling2D(factors)(layers.Conv2D(64, 1)(x))
+    if place is not None:
+        skips = [layers.UpSampling2D(factors)(layers.Conv2D(8, 1)(x)) for _ in range(2)]
+        y = layers.Concatenate()([*skips[:place], y, *skips[place:]])
+    model = keras_3.Model(x, layers.Conv2D(16, window, padding=padding, activation="relu", name="y")(y))
+    converted = assert_matches(model, tmp_path, [".keras"])
+    assert (count_ops(converted)["ConvTranspose"], count_ops(converted)["Resize"]) == (1, 0 if place is None else 2)
+    assert len(run_onnx(converted, {"x": np.zeros((0, 3, 3, 8), np.float32)})["y"]) == 0
+    assert not count_ops(tfport.convert(tmp_path / "model.keras", target="portable").to_bytes())["ConvTranspose"]
+
+
+@pytest.mark.parametrize(
+    ("channels", "interpolation", "options"),
+    [(32, "nearest", {}), (64, "bilinear", {}), (64, "nearest", {"dilation_rate": 2}), (64, "nearest", {"groups": 2})],
+)
+def test_near_miss_upsampled_map(channels, interpolation, options, tmp_path):
+    trunk = [layers.Conv2D(channels, 1), layers.UpSampling2D(2, interpolation=interpolation)]
+    model = keras_3.Sequential([keras_3.Input((6, 6, 8)), *trunk, layers.Conv2D(16, 3, **options)])
+    assert not count_ops(assert_matches(model, tmp_path, [".keras"]))["ConvTranspose"]
+
+
 def test_prelu_is_spelled_out(tmp_path):
     trunk = [layers.Conv2D(16, 3), layers.PReLU(shared_axes=[1, 2]), layers.Conv2D(16, 3)]
     assert not count_ops(assert_matches(keras_3.Sequential([keras_3.Input((40, 40, 16)), *trunk]), tmp_path))["PRelu"]

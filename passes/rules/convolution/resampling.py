@@ -67,7 +67,7 @@ def _joined_copies(value: Value) -> Repetition | None:
     return Repetition(x, list(x.shape), [factor if axis == join.op.axis else 1 for axis in range(x.rank)])
 
 
-def _resized_copies(value: Value) -> Repetition | None:
+def resized_copies(value: Value) -> Repetition | None:
     if (node := producer(value, ops.Resize)) is None or node.op != _nearest(node.op.axes):
         return None
     x = node.inputs[0]
@@ -84,7 +84,7 @@ def _repetition(value: Value, depth: int = _MAX_SPATIAL_AXES) -> Repetition | No
     """`value` as one repetition, though its axes may be repeated one after another."""
     if not depth or not value.shape.is_ranked:
         return None
-    if (outer := _merged_copies(value) or _joined_copies(value) or _resized_copies(value)) is None:
+    if (outer := _merged_copies(value) or _joined_copies(value) or resized_copies(value)) is None:
         return None
     x = outer.x
     if isinstance(x.producer.op, ops.Unsqueeze):
