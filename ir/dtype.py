@@ -101,4 +101,12 @@ class DType(Enum):
         return _BY_NUMPY[dtype]
 
 
+FRACTION_BITS = {DType.BF16: 7, DType.F16: 10, DType.F32: 23, DType.F64: 52}
+
+
+def largest_finite(dtype: DType) -> float:
+    """Of a float type. NumPy's `finfo` does not know bfloat16."""
+    return float(np.nextafter(*np.array([np.inf, 0], dtype.numpy)))
+
+
 _BY_NUMPY = {dtype.numpy: dtype for dtype in DType if dtype._storage not in _NOT_IN_NUMPY and not dtype.is_quantized}

@@ -12,7 +12,7 @@ import numpy as np
 from tfport.ir.dtype import Array, DType
 from tfport.ir.errors import InvalidModelError
 from tfport.ir.ops.basic import ConstGen
-from tfport.ir.shape import Kind, Shape, TensorType
+from tfport.ir.shape import Kind, TensorType
 
 if TYPE_CHECKING:
     from tfport.ir.node import Node, Value
@@ -70,7 +70,7 @@ def refresh(node: Node) -> bool:
 def is_large_result(value: Value) -> bool:
     """Whether `value` is a constant that ops make, and that takes much time and memory to make."""
     is_computed = value.is_const and not isinstance(value.producer.op, ConstGen)
-    return is_computed and _static_size(value.shape) > MAX_KEPT_ELEMENTS
+    return is_computed and static_size(value) > MAX_KEPT_ELEMENTS
 
 
 def compute_const(value: Value) -> None:
@@ -125,8 +125,8 @@ def _evaluate_symbolic(node: Node) -> Any:
 def _may_compute(node: Node, value: Value) -> bool:
     if value.type.is_list:
         return False
-    size = _static_size(value.shape)
-    return size <= MAX_GENERATED_ELEMENTS or size <= sum(_static_size(operand.shape) for operand in node.inputs)
+    size = static_size(value)
+    return size <= MAX_GENERATED_ELEMENTS or size <= sum(static_size(operand) for operand in node.inputs)
 
 
 def _may_never_run(node: Node) -> bool:
@@ -136,7 +136,7 @@ def _may_never_run(node: Node) -> bool:
 
 def _rejects_constants(node: Node) -> bool:
     """Whether an index is out of range, or the like. Floats are never rejected, and a large result is not tried."""
-    if all(x.dtype.is_float for x in node.inputs) or _static_size(node.outputs[0].shape) > MAX_KEPT_ELEMENTS:
+    if all(x.dtype.is_float for x in node.inputs) or static_size(node.outputs[0]) > MAX_KEPT_ELEMENTS:
         return False
     try:
         compute_const(node.outputs[0])
@@ -145,8 +145,9 @@ def _rejects_constants(node: Node) -> bool:
     return False
 
 
-def _static_size(shape: Shape) -> int:
-    return math.prod(shape.static or ())
+def static_size(value: Value) -> int:
+    """The number of elements; 1 unless all sizes are known."""
+    return math.prod(value.shape.static or ())
 
 
 def _set_elements(value: Value, elements: Array) -> None:

@@ -44,7 +44,6 @@ MODULES = [
     "rules.loops.carried",
     "rules.loops.counters",
     "rules.loops.lists",
-    "rules.loops.reversals",
     "rules.loops.sequences",
     "rules.normalization",
     "rules.quantization",
@@ -60,7 +59,6 @@ _PLACES = {f"tfport.passes.{name}": place for place, name in enumerate(MODULES)}
 
 # These have nothing to do in a graph without branches, loops, lists or recurrent layers, and are then not imported.
 _FOR_CONTROL_FLOW = {name for name in MODULES if name.startswith(("rules.loops", "rules.recurrent", "tuning.branches"))}
-_FOR_CONTROL_FLOW.remove("rules.loops.reversals")
 
 
 def _has_control_flow(node: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tfport.importer.lowerings.windows import Geometry
 from tfport.ir import Shape, Value, dims, fn, ops
-from tfport.ir.expansions.windows import length
+from tfport.ir.fn.shapes import length
 
 
 def has_known_window(filter: Value) -> bool:

@@ -6,18 +6,17 @@ import math
 
 import numpy as np
 
-from tfport.ir.dtype import DType
+from tfport.ir.dtype import FRACTION_BITS, DType
 from tfport.ir.fn.math import clip, floor, is_nan, log, reciprocal, where
 from tfport.ir.fn.shapes import cast, gather
 from tfport.ir.node import Value
 
-_FRACTION_BITS = {DType.F16: 10, DType.BF16: 7, DType.F32: 23, DType.F64: 52}
 _SIGNED = {16: DType.I16, 32: DType.I32, 64: DType.I64}
 
 
 class _Format:
     def __init__(self, dtype: DType) -> None:
-        self.one = 1 << _FRACTION_BITS[dtype]  # the implicit leading digit
+        self.one = 1 << FRACTION_BITS[dtype]  # the implicit leading digit
         self.sign = -(1 << dtype.bits - 1)
         self.top = -self.sign // self.one - 1  # the exponent field of infinity and NaN
         self.bias, self.infinity = self.top // 2, self.top * self.one

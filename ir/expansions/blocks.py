@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfport.ir import fn, ops
-from tfport.ir.dtype import DType
 from tfport.ir.fn import Size
 from tfport.ir.node import Value
 from tfport.ir.op import expansion
@@ -18,7 +17,7 @@ def _shuffle(x: Value, parts: Sequence[Size], order: Sequence[int], sizes: Seque
 def space_to_batch(x: Value, block: Sequence[Size], before: Value, after: Value) -> Value:
     """`SpaceToBatch` in simpler ops, for a block whose sizes need not be known yet."""
     count = len(block)
-    padded = fn.pad(x, before, after, range(1, count + 1), fill="" if x.dtype is DType.STRING else 0)
+    padded = fn.pad(x, before, after, range(1, count + 1))
     batch, *sizes = fn.sizes(padded)
     coarse, rest = [size // step for size, step in zip(sizes, block, strict=False)], sizes[count:]
     parts = [batch, *(size for pair in zip(coarse, block, strict=True) for size in pair), *rest]

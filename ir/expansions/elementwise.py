@@ -87,14 +87,13 @@ def _has_sign_bit(x: Value) -> Value:
 @at_least_float32
 def _atan2(y: Value, x: Value) -> Value:
     rise, run = abs(y), abs(x)
-    angle = fn.apply(
-        ops.Atan(), fn.where(fn.equal(rise, run), fn.sign(rise), rise / run)
-    )  # 0 / 0 is 0, and inf / inf is 1
+    slope = fn.where(fn.equal(rise, run), fn.sign(rise), rise / run)  # 0 / 0 is 0, and inf / inf is 1
+    angle = fn.apply(ops.Atan(), slope)
     return fn.where(_has_sign_bit(x), math.pi - angle, angle) * fn.where(_has_sign_bit(y), -1, 1, y.dtype)
 
 
 def _cosh(x: Value) -> Value:
-    root = fn.exp(abs(x) * 0.5)  # fn.exp(x) itself overflows a little before the result does
+    root = fn.exp(abs(x) * 0.5)  # exp(x) itself overflows a little before the result does
     return root * 0.5 * root + 0.5 / root / root
 
 

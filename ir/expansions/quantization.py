@@ -32,9 +32,8 @@ def _quantize(op: Quantize, x: Value, scale: Value, zero: Value) -> Value:
 def _dequantize(op: Dequantize, x: Value, scale: Value, zero: Value) -> Value:
     if op.block and op.axis is not None:
         owners = np.arange((x.shape.static or ())[op.axis]) // op.block
-        return (cast_like(x, scale) - shapes.gather(cast_like(zero, scale), owners, op.axis)) * shapes.gather(
-            scale, owners, op.axis
-        )
+        zeros, scales = (shapes.gather(part, owners, op.axis) for part in (cast_like(zero, scale), scale))
+        return (cast_like(x, scale) - zeros) * scales
     return (cast_like(x, scale) - along(cast_like(zero, scale), x, op.axis)) * along(scale, x, op.axis)
 
 

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from tfport.ir import fn, ops
 from tfport.ir.dtype import DType
-from tfport.ir.expansions.windows import length
-from tfport.ir.fn.shapes import folded
+from tfport.ir.fn.shapes import folded, length
 from tfport.ir.node import Value
 from tfport.ir.op import expansion
 

@@ -127,7 +127,7 @@ def betainc(a: Value, b: Value, x: Value) -> Value:
 
 
 def _inverse_erf(x: Value, tail: Value) -> Value:
-    """`tail` is 1 - |x|, given with its own precision. Halley's method on fn.log(erfc) refines Winitzki's estimate."""
+    """`tail` is 1 - |x|, given with its own precision. Halley's method on log(erfc) refines Winitzki's estimate."""
     w, log_tail = -fn.log(tail * (2 - tail)), fn.log(tail)
     middle = 2 / (math.pi * 0.147) - w / 2
     z = fn.sqrt(fn.sqrt(middle * middle + w / 0.147) - middle)

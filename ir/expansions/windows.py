@@ -6,14 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfport.ir import fn
-from tfport.ir.dtype import DType
+from tfport.ir.fn.shapes import length
 from tfport.ir.node import Value
 from tfport.ir.ops.window import Pads, check_window
-
-
-def length(x: Value, axis: int) -> Value:
-    """The size of an axis, as an int64 scalar even if it is known."""
-    return x.graph.as_value(fn.dim(x, axis), DType.I64)
 
 
 class Slide(NamedTuple):

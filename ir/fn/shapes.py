@@ -78,6 +78,11 @@ def dim(x: Value, axis: int) -> Size:
     return gather(shape_of(x), axis)
 
 
+def length(x: Value, axis: int) -> Value:
+    """The size of an axis, as an int64 scalar even if it is known."""
+    return x.graph.as_value(dim(x, axis), DType.I64)
+
+
 def sizes(x: Value) -> list[Size]:
     """`dim` of every axis."""
     if (known := x.shape.static) is not None:

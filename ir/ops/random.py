@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfport.ir.dtype import Array, DType
+from tfport.ir.dtype import FRACTION_BITS, Array, DType
 from tfport.ir.op import Op, require
 from tfport.ir.ops.shaping import sizes_in
 from tfport.ir.shape import Shape, TensorType
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Random", "RandomKey"]
 
-UNIFORM_STEPS = {DType.BF16: 1 << 7, DType.F16: 1 << 10, DType.F32: 1 << 23, DType.F64: 1 << 52}
+UNIFORM_STEPS = {dtype: 1 << bits for dtype, bits in FRACTION_BITS.items()}
 
 
 class Random(Op):

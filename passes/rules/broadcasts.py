@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from tfport.ir import DType, Graph, Node, Value, dims, fn, ops
+from tfport.ir import Graph, Node, Value, dims, fn, ops
 from tfport.ir.shape import broadcast_shapes
-from tfport.passes.analysis.match import fits_into, producer, same_shape, uniform
+from tfport.passes.analysis.failures import rejects_some_elements
+from tfport.passes.analysis.match import fits_into, producer, same_shape
 from tfport.passes.rule import Replacement, Stage, rule
 
 # The ops of several operands that broadcast all of them, in ONNX too.
@@ -12,7 +13,6 @@ _BROADCASTING = (
     ops.Add, ops.And, ops.Div, ops.Equal, ops.FloorDiv, ops.FloorMod, ops.Greater, ops.GreaterEqual, ops.Less,
     ops.LessEqual, ops.Maximum, ops.Minimum, ops.Mul, ops.Or, ops.Pow, ops.Select, ops.Sub, ops.TruncateMod, ops.Xor,
 )  # fmt: skip
-_PARTIAL_ON_INTEGERS = (ops.Div, ops.FloorDiv, ops.FloorMod, ops.TruncateMod, ops.Pow)
 
 
 def _before_broadcast(value: Value) -> Value | None:
@@ -22,13 +22,6 @@ def _before_broadcast(value: Value) -> Value | None:
     if isinstance(node.op, ops.Tile) and any(x.shape[axis] != 1 for axis in node.op.axes):
         return None
     return x
-
-
-def _may_fail(node: Node) -> bool:
-    """Whether the elementwise op rejects some elements: a divisor of 0, a negative power, text that is no number."""
-    if isinstance(node.op, _PARTIAL_ON_INTEGERS):
-        return node.output.dtype.is_integer and not (uniform(node.inputs[1]) or 0) > 0
-    return node.inputs[0].dtype is DType.STRING and not isinstance(node.op, ops.Equal)
 
 
 @rule(ops.Broadcast, ops.Tile, knob="Simplify")
@@ -51,7 +44,7 @@ def delay_broadcast(g: Graph, node: Node) -> Replacement:
             return g.emit(node.op, *operands)
         sizes = (1,) * (rank - small.rank) + small.dims
         is_smaller = any(size == 1 != whole for size, whole in zip(sizes, node.output.shape, strict=True))
-        if _may_fail(node) and not dims.is_nonnegative(node.output.shape.size - 1):
+        if rejects_some_elements(node) and not dims.is_nonnegative(node.output.shape.size - 1):
             continue  # repeated no times, a bad element does no harm
         if (broadcast := producer(operand, ops.Broadcast)) and (is_smaller or same_shape(operand, node.output)):
             return fn.broadcast_to(g.emit(node.op, *operands), broadcast.inputs[1])

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tfport.ir import DType, Graph, Node, Op, fn, ops
+from tfport.ir.dtype import FRACTION_BITS
 from tfport.passes.analysis.match import either_order, filling, fits_into, producer, uniform
-from tfport.passes.analysis.neighbours import before_views
+from tfport.passes.analysis.neighbours import before_views, replay
 from tfport.passes.rule import Replacement, Stage, rule
 
 # The number that leaves the other operand as it is, and the places where it may stand.
@@ -19,7 +20,6 @@ _NEUTRAL: dict[type[Op], tuple[int, tuple[int, ...]]] = {
     ops.Or: (0, (1, 0)),
     ops.Xor: (0, (1, 0)),
 }
-_SIGNIFICANT_BITS = {DType.BF16: 8, DType.F16: 11, DType.F32: 24, DType.F64: 53}
 
 
 @rule(ops.Forward, knob="RemoveForwardNode")
@@ -107,7 +107,7 @@ def holds_all(wide: DType, narrow: DType) -> bool:
     if narrow.is_float:
         return wide is narrow or (wide.is_float and wide.bits > narrow.bits)
     if wide.is_float:
-        return narrow.highest < 1 << _SIGNIFICANT_BITS[wide]
+        return narrow.highest < 2 << FRACTION_BITS[wide]
     return wide.lowest <= narrow.lowest and narrow.highest <= wide.highest
 
 
@@ -134,10 +134,7 @@ def skip_narrow_integers(g: Graph, node: Node[ops.Cast]) -> Replacement:
     clip, x = cast.inputs[0].made_by(ops.Clip), cast.inputs[0]
     if clip is None or not x.dtype.is_float or clip.low < 0 or clip.high > np.iinfo(narrow.dtype.numpy).max:
         return None
-    whole = fn.cast(fn.floor(x), node.op.to)
-    for view in views:
-        whole = g.emit(view.op, whole)
-    return whole
+    return replay(views, fn.cast(fn.floor(x), node.op.to))
 
 
 @rule(ops.Reduce, knob="Simplify")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-
 from tfport.ir import Graph, Node, Op, Tensor, Value, fn, ops
+from tfport.ir.facts import static_size
 from tfport.ir.tensor import compact, release_pages
 from tfport.passes.engine import erase_if_dead
 from tfport.passes.rule import Replacement, Skip, rule
@@ -15,10 +14,6 @@ MAX_COPIED_ELEMENTS = 1 << 16  # a larger weight that has other uses is not stor
 _MAX_SHARERS = 64
 
 
-def _count(value: Value) -> int:
-    return math.prod(value.shape.static or ())
-
-
 def _is_cut_up(weight: Value) -> bool:
     """Whether all the uses of a weight are constants that together are no larger than it."""
     if len(weight.uses) > _MAX_SHARERS:
@@ -26,7 +21,8 @@ def _is_cut_up(weight: Value) -> bool:
     users = weight.users
     results = [value for user in users for value in user.outputs]
     return len(users) == 1 or (
-        all(user.outputs and user.outputs[0].is_const for user in users) and sum(map(_count, results)) <= _count(weight)
+        all(user.outputs and user.outputs[0].is_const for user in users)
+        and sum(map(static_size, results)) <= static_size(weight)
     )
 
 
@@ -47,7 +43,7 @@ def _computes_constants(node: Node) -> bool:
 def fold_small_constants(graph: Graph) -> None:
     """A head start on `fold_constants`: going backwards, only the last step of a calculation needs a new node."""
     for node in reversed(list(graph.walk())):
-        if _computes_constants(node) and not node.is_dead and sum(map(_count, node.outputs)) <= SMALL_ELEMENTS:
+        if _computes_constants(node) and not node.is_dead and sum(map(static_size, node.outputs)) <= SMALL_ELEMENTS:
             with graph.before(node):
                 for value in node.outputs:
                     if value.uses:
@@ -59,7 +55,7 @@ def fold_small_constants(graph: Graph) -> None:
 def fold_constants(g: Graph, node: Node) -> Replacement:
     if not _computes_constants(node):
         return None
-    if (size := sum(map(_count, node.outputs))) > SMALL_ELEMENTS:
+    if (size := sum(map(static_size, node.outputs))) > SMALL_ELEMENTS:
         replaced = sum(map(_replaced_elements, dict.fromkeys(node.inputs[: node.op.data_operands])))
         if size > replaced * (1 if node.op.moves_data else MAX_GROWTH):
             return Skip("the result is much larger than what it replaces")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from tfport.ir import Graph, Node, Value, fn, ops
 from tfport.knobs import Tuning
+from tfport.passes.analysis.failures import cannot_fail
 from tfport.passes.analysis.loop_parts import enclosing_loop
 from tfport.passes.analysis.match import same_shape
 from tfport.passes.rule import Replacement, Stage, rule
-from tfport.passes.rules.loops.hoisting import cannot_fail
 
 # An If costs ONNX Runtime about as much as this many operators on tensors of this size.
 _CHEAP_NODES, _CHEAP_ELEMENTS = 4, 1024

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfport.importer.builder import DirectBuilder, Results, TFNode, registry
-from tfport.ir import Graph, Value, ops
+from tfport.ir import DType, Graph, Value, ops
 
 for _op in ("Identity", "RefIdentity", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "GuaranteeConst"):
     registry.add(_op, DirectBuilder(ops.Forward()))
@@ -47,6 +47,11 @@ def ensure_shape(g: Graph, node: TFNode, x: Value) -> Results:
     result = g.emit(ops.Forward(), x)
     result.type = x.type.with_shape(x.shape.unify(node.attr("shape")))
     return result
+
+
+@registry.lowering("DeviceIndex", limits="as on a CPU")
+def device_index(g: Graph, node: TFNode) -> Results:
+    return g.const([*node.attr("device_names"), "CPU"].index("CPU"), DType.I32)
 
 
 @registry.lowering("_SwitchN", limits="must end in a Merge, unless its index is constant")

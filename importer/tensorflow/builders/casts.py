@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from tfport.importer.builder import Results, TFNode, registry
 from tfport.ir import DType, Graph, Shape, Value, fn, ops
+from tfport.ir.dtype import FRACTION_BITS, largest_finite
 
-# Float types: the bits of precision, and the power of two at which they overflow.
-_FORMATS = {DType.BF16: (8, 128), DType.F16: (11, 16), DType.F32: (24, 128)}
 # The casts in which TensorFlow heeds Truncate.
 _TRUNCATED = {(DType.F32, DType.BF16), (DType.F32, DType.F16), (DType.F64, DType.F16), (DType.F64, DType.F32)}
 _UNSIGNED = {8: DType.U8, 16: DType.U16, 32: DType.U32, 64: DType.U64}
@@ -24,12 +23,11 @@ def cast(g: Graph, node: TFNode, x: Value) -> Results:
 
 def _truncated(x: Value, to: DType) -> Value:
     """Rounds to nearest, then takes one step back where that went away from zero."""
-    precision, exponent = _FORMATS[to]
-    largest = (1 - 2.0**-precision) * 2.0**exponent
+    largest, step_back = largest_finite(to), 1 - 2.0 ** -(FRACTION_BITS[to] + 1)
     wide = fn.cast(x, DType.F64)
     nearest = fn.cast(fn.cast(fn.clip(wide, -largest, largest), to), DType.F64)
-    inward = fn.where(abs(nearest) > abs(wide), nearest * (1 - 2.0**-precision), nearest)
-    return fn.cast(fn.where(abs(wide) < 2.0**exponent, inward, wide), to)
+    inward = fn.where(abs(nearest) > abs(wide), nearest * step_back, nearest)
+    return fn.cast(fn.where(abs(wide) < largest / step_back, inward, wide), to)
 
 
 @registry.lowering("Bitcast", limits="real types; below opset 26, NaN loses its sign and payload")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tfport.importer.builder import Results, TFNode, registry
 from tfport.ir import DType, Graph, Value, fn
+from tfport.ir.expansions import text
 from tfport.ir.expansions.scans import search_sorted
 
 _NEVER = -math.inf  # the logarithm of a probability of 0
@@ -97,10 +98,6 @@ def _pick(x: Value, beams: Value) -> Value:
     return fn.gather_nd(x, fn.unsqueeze(beams, 2), batch_dims=1)
 
 
-def _count(mask: Value) -> Value:
-    return fn.reduce("sum", fn.cast(mask, DType.I64), -1)
-
-
 def _advance(beams: _Beams, chances: Value, width: int) -> _Beams:
     """One step in time: each sequence stays as it is or grows by a label, and the best `width` are kept."""
     g, classes = chances.graph, fn.dim(chances, 1)
@@ -156,7 +153,7 @@ def _displaced_early(
     g, score = grown.graph, fn.unsqueeze(stayed, 2)
     numbers, parent = fn.arange(g, width), fn.unsqueeze(parents, 2)
     comes_first = fn.arange(g, classes) < fn.unsqueeze(beams.last, 2)
-    ahead = _count(fn.unsqueeze(stayed, 1) > score) + _count((_pick(grown, parents) > score) & comes_first)
+    ahead = text.count(fn.unsqueeze(stayed, 1) > score) + text.count((_pick(grown, parents) > score) & comes_first)
     scores = fn.broadcast_to(fn.unsqueeze(stayed, 1), [batch, width, width])
     better = search_sorted(-fn.merge_axes(best, 0, 2), -fn.merge_axes(scores, 0, 2), right=False)
     better = fn.transpose(fn.reshape(better, [batch, width, width]), (0, 2, 1))  # than each beam, among each's growths
@@ -167,7 +164,7 @@ def _displaced_early(
         """A beam depends only on those before it, so this settles."""
         rivals = ahead + fn.reduce("sum", fn.where(fn.unsqueeze(is_barren, 1), 0, better), 2)
         refined = is_at_risk & (rivals >= width) & ~_pick(is_barren, parents)
-        return [_count(fn.flatten(refined ^ is_barren)) > 0, refined]
+        return [text.count(fn.flatten(refined ^ is_barren)) > 0, refined]
 
     return fn.loop(g, refine, [fn.full_like(is_at_risk, False)])[0]
 

@@ -11,5 +11,6 @@ from tfport.importer.tensorflow.graph.function import CALLS
 
 
 @registry.lowering(*CALLS, needs_context=True, forwards_operands=True)
+@registry.lowering("BatchFunction", limits="each run is a batch of its own", needs_context=True, forwards_operands=True)
 def call(context: GraphBuilderContext, node: TFNode, *arguments: Symbol) -> Sequence[Symbol | None]:
     return context.call(node.attr("f"), arguments, node.used_outputs)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from tfport.importer.tensorflow.graph.node import TFNode
 from tfport.ir import Dim, DType, Shape, Value, dims, fn
@@ -11,6 +13,11 @@ from tfport.ir import Dim, DType, Shape, Value, dims, fn
 def scalar(x: Value) -> Value:
     """An integer operand of one element, as an int64 scalar."""
     return fn.cast(x if x.shape == Shape([]) else fn.reshape(x, []), DType.I64)
+
+
+def product(sizes: Sequence[Any]) -> fn.Size:
+    result: fn.Size = math.prod(sizes)
+    return result
 
 
 def along_axis(

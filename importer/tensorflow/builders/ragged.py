@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tfport.importer.builder import Results, TFNode, registry
-from tfport.importer.tensorflow.builders.operands import scalar
-from tfport.importer.tensorflow.builders.sparse import fill_empty_rows, product
+from tfport.importer.tensorflow.builders.operands import product, scalar
+from tfport.importer.tensorflow.builders.sparse import fill_empty_rows
 from tfport.ir import DType, Graph, Value, fn
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.tensorflow.builders.operands import scalar
 from tfport.ir import DType, Graph, Value, fn
+from tfport.ir.dtype import largest_finite
 
 _KINDS = ("Sum", "Prod", "Max", "Min")
 _SORTED = {f"Segment{kind}": kind.lower() for kind in (*_KINDS, "Mean")}
@@ -71,17 +70,13 @@ def accumulate_within(rows: Value, ids: Value, count: Value, combine: str, start
     return fn.split(totals, [count, 1])[0]
 
 
-def _largest_finite(dtype: DType) -> float:
-    return float(np.nextafter(np.array(np.inf, dtype.numpy), np.array(0, dtype.numpy)))
-
-
 @registry.lowering(*_UNSORTED)
 def unsorted_segments(g: Graph, node: TFNode, x: Value, ids: Value, count: Value) -> Results:
     combine, dtype = _UNSORTED[node.op], x.dtype
     if combine in ("sum", "prod"):
         start: float = int(combine == "prod")
     elif dtype.is_float:
-        start = _largest_finite(dtype) * (-1 if combine == "max" else 1)
+        start = largest_finite(dtype) * (-1 if combine == "max" else 1)
     else:
         start = dtype.lowest if combine == "max" else dtype.highest
     rows = fn.merge_axes(x, 0, ids.rank)

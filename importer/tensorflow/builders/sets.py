@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfport.importer.builder import Results, TFNode, registry
-from tfport.importer.tensorflow.builders.operands import along_axis
-from tfport.importer.tensorflow.builders.sparse import Sparse, product
+from tfport.importer.tensorflow.builders.operands import along_axis, product
+from tfport.importer.tensorflow.builders.sparse import Sparse
 from tfport.ir import DType, Graph, Value, fn
 
 _SET_OPERATIONS: dict[str, Callable[[Value, Value], Value]] = {

@@ -10,7 +10,7 @@ from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.tensorflow.builders.operands import along_axis, axis_mask, scalar
 from tfport.importer.tensorflow.builders.ragged_variants import is_record_list
 from tfport.ir import DType, Graph, Value, dims, fn, ops
-from tfport.ir.expansions.windows import length
+from tfport.ir.fn.shapes import length
 
 
 def _shape(node: TFNode, x: Value) -> Value:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 from tfport.importer.builder import Results, TFNode, registry
-from tfport.importer.tensorflow.builders.operands import scalar
+from tfport.importer.tensorflow.builders.operands import product, scalar
 from tfport.ir import DType, Graph, Value, fn
 
 
@@ -37,11 +35,6 @@ class Sparse:
 
     def entries(self, chosen: Value) -> tuple[Value, Value]:
         return fn.gather(self.indices, chosen), fn.gather(self.values, chosen)
-
-
-def product(sizes: Sequence[Any]) -> fn.Size:
-    result: fn.Size = math.prod(sizes)
-    return result
 
 
 @registry.lowering("SparseToDense", ranks=(None, 1, None, 0))

@@ -6,8 +6,9 @@ import operator
 from collections.abc import Callable
 
 from tfport.importer.builder import Results, TFNode, registry
+from tfport.importer.tensorflow.builders.operands import product
 from tfport.importer.tensorflow.builders.segments import reduce_segments
-from tfport.importer.tensorflow.builders.sparse import Sparse, product
+from tfport.importer.tensorflow.builders.sparse import Sparse
 from tfport.ir import Graph, Value, fn
 
 _WITH_DENSE: dict[str, Callable[[Value, Value], Value]] = {

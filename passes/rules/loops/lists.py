@@ -46,16 +46,12 @@ def resize_tensor(g: Graph, node: Node) -> Replacement:
     return g.emit(ops.ListFromTensor(), _padded(fn.slice_axis(x, 0, 0, length), length))
 
 
-def _zeros(g: Graph, shape: fn.Sizes, dtype: DType) -> Value:
-    return fn.full(g, shape, b"" if dtype is DType.STRING else 0, dtype)
-
-
 def _padded(x: Value, length: Value) -> Value:
     """With rows of zeros at the end, if it has fewer than `length`."""
     if dims.is_nonnegative(x.shape[0] - length.as_dims()[0]):
         return x
     missing = fn.maximum(length - fn.dim(x, 0), 0)
-    return fn.concat([x, _zeros(x.graph, [missing, *fn.sizes(x)[1:]], x.dtype)])
+    return fn.concat([x, fn.full(x.graph, [missing, *fn.sizes(x)[1:]], 0, x.dtype)])
 
 
 class Filling(NamedTuple):
@@ -171,11 +167,8 @@ def concatenate_as_it_goes(g: Graph, node: Node) -> Replacement:
         with g.inside(loop.body):
             so_far = g.parameter(item.type.with_shape([None, *item.shape[1:]]))
             joined = fn.concat([so_far, item])
-        loop.carried.append(
-            Carried(
-                _zeros(g, [0, *(Shape(item.shape[1:]).static or ())], item.dtype), so_far, joined, filling.value.last
-            )
-        )
+        no_rows = fn.full(g, [0, *(Shape(item.shape[1:]).static or ())], 0, item.dtype)
+        loop.carried.append(Carried(no_rows, so_far, joined, filling.value.last))
     if not growing:
         return None
     replaced = loop.emit(g)
@@ -209,7 +202,7 @@ def _carry_item(g: Graph, loop: LoopParts, filling: Filling, shape: Value, twin:
         return twin  # TensorFlow cannot read an unwritten slot of unknown shape
     item, last = filling.item, filling.value.last
     known_sizes = [size if isinstance(size, int) else 0 for size in item.shape]
-    first = _zeros(g, fn.maximum(abs(shape), known_sizes), item.dtype)
+    first = fn.full(g, fn.maximum(abs(shape), known_sizes), 0, item.dtype)
     with g.inside(loop.body):
         loop.carried.append(Carried(first, g.parameter(first.type.join(item.type)), item, last))
     return last

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfport.ir import Graph, Node, Value, dims, fn, ops
+from tfport.passes.analysis.failures import cannot_fail
 from tfport.passes.analysis.loop_parts import LoopParts, MismatchError, needed_nodes
 from tfport.passes.rule import Replacement, Skip, Stage, rule
-from tfport.passes.rules.loops.hoisting import cannot_fail
-from tfport.passes.rules.loops.reversals import unreversed
+from tfport.passes.rules.slices import unreversed
 
 _SMALL_ELEMENTS = 32
 

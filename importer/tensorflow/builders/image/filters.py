@@ -16,7 +16,7 @@ from tfport.ir import Graph, Value, fn
 from tfport.ir.expansions import resampling
 from tfport.ir.expansions.approximation import polynomial
 from tfport.ir.expansions.resampling import as_float, as_index, counting
-from tfport.ir.expansions.windows import length
+from tfport.ir.fn.shapes import length
 
 _TABLE_STEPS = 1024  # ResizeBicubic reads its weights from a table, so it rounds each place to this fraction of a pixel
 _NO_WEIGHT = 1000 * float(np.finfo(np.float32).tiny)

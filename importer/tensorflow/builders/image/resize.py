@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.lowerings.resizing import height_and_width, resized
 from tfport.ir import DType, Graph, Value, fn, ops
-from tfport.ir.expansions.windows import length
+from tfport.ir.fn.shapes import length
 
 GRADIENT_LIMITS = "a gradient that is not finite spreads over its whole image"
 

@@ -8,7 +8,7 @@ from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.lowerings.suppression import choose_greedily, detections, suppress_hard, suppress_softly
 from tfport.ir import DType, Graph, Value, dims, fn, ops
 from tfport.ir.expansions.resampling import as_float, as_index
-from tfport.ir.expansions.windows import length
+from tfport.ir.fn.shapes import length
 
 _RANKS = (2, 1, 0, 0, 0, 0)
 _HALF = "float16 is computed in float32."

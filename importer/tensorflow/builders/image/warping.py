@@ -9,7 +9,7 @@ from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.lowerings.resizing import height_and_width
 from tfport.ir import DType, Graph, Value, dims, fn, ops
 from tfport.ir.expansions.resampling import as_float, as_index, clamped, counting, lerp, neighbours, round_half_up
-from tfport.ir.expansions.windows import length
+from tfport.ir.fn.shapes import length
 
 
 class Pixels:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfport.importer.builder import DirectBuilder, Results, TFNode, registry
+from tfport.importer.tensorflow.builders.arithmetic import conjugate
 from tfport.ir import Graph, Value, fn, ops
 
 _INSIDE_ONLY = "complex tensors cannot be the model's inputs or outputs"
@@ -25,5 +26,4 @@ def angle(g: Graph, node: TFNode, z: Value) -> Results:
 
 @registry.lowering("ConjugateTranspose", ranks=(None, 1), limits="perm must be constant")
 def conjugate_transpose(g: Graph, node: TFNode, x: Value, perm: Value) -> Results:
-    x = fn.transpose(x, fn.normal_axes(x, node.ints(perm, "perm")))
-    return g.emit(ops.Conj(), x) if x.dtype.is_complex else x
+    return conjugate(fn.transpose(x, fn.normal_axes(x, node.ints(perm, "perm"))))

@@ -6,8 +6,8 @@ import numpy as np
 
 from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.tensorflow.builders.window.geometry import geometry_of, spatial_part
-from tfport.importer.tensorflow.builders.window.pooling import lowest_finite
 from tfport.ir import DType, Graph, Value, dims, fn
+from tfport.ir.dtype import largest_finite
 from tfport.ir.expansions.windows import cells
 from tfport.ir.ops.window import known_window
 
@@ -28,6 +28,6 @@ def dilation(g: Graph, node: TFNode, x: Value, filter: Value) -> Results:
     slides, heights = geometry_of(node, 4).slides(x, kernel), fn.merge_axes(filter, 0, 2)
     if x.dtype.is_float:
         highest = fn.reduce("max", cells(x, slides, -np.inf) + heights, 3)
-        return fn.maximum(highest, lowest_finite(x.dtype))
+        return fn.maximum(highest, -largest_finite(x.dtype))
     is_real = cells(fn.full(g, [1, *fn.sizes(x)[1:3], 1], True, DType.BOOL), slides, False)
     return fn.reduce("max", fn.where(is_real, cells(x, slides) + heights, x.dtype.lowest), 3)

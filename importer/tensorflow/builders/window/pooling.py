@@ -12,7 +12,8 @@ from tfport.importer.builder import Results, TFNode, registry
 from tfport.importer.lowerings.windows import Geometry, pool_op, spread_windows
 from tfport.importer.tensorflow.builders.window.geometry import geometry_of, layout_of, spatial_part
 from tfport.importer.tensorflow.builders.window.transposed import sizes_by_axis, spatial_sizes
-from tfport.ir import Array, DType, Graph, Value, fn, ops
+from tfport.ir import DType, Graph, Value, fn, ops
+from tfport.ir.dtype import largest_finite
 from tfport.ir.expansions import windows
 from tfport.ir.ops.window import Pool
 
@@ -49,10 +50,6 @@ def _pool(kind: type[_Pool], node: TFNode, x: Value, operands: Sequence[Value] =
     return geometry, pool_op(kind, x, geometry, kernel), x
 
 
-def lowest_finite(dtype: DType) -> Array:
-    return np.asarray(np.nextafter(*np.array([-np.inf, 0], dtype.numpy)))
-
-
 def _may_be_masked(x: Value) -> bool:
     """Whether -inf can reach `x` unchanged from nearby: from an input, a logarithm, or a constant such as a mask's."""
     values = [x]
@@ -79,7 +76,7 @@ def max_pool(g: Graph, node: TFNode, x: Value, *window: Value) -> Results:
     geometry, op, x = _pool(ops.MaxPool, node, x, window)
     y = g.emit(op, x)
     if x.rank == 4 and _may_be_masked(x):  # TensorFlow starts from this number; other networks are spared the cost
-        y = fn.maximum(y, lowest_finite(y.dtype))
+        y = fn.maximum(y, -largest_finite(y.dtype))
     return geometry.decode(y)
 
 
