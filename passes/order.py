@@ -4,72 +4,74 @@ from __future__ import annotations
 
 import importlib
 
-from tfport.ir import Graph, Node, ops
+from tfport.ir import Graph, Op, ops
 from tfport.passes.rule import RULES, Rule
 
-# Within a module, rules come as they are written.
-MODULES = [
-    "rules.attention.masks",
-    "rules.attention.fusion",
-    "rules.attention.heads",
-    "rules.broadcasts",
-    "rules.cleanup",
-    "rules.constants",
-    "rules.dropout",
-    "tuning.dropout",
-    "rules.convolution.activations",
-    "rules.convolution.pooling",
-    "rules.convolution.fewer_positions",
-    "tuning.averages",  # takes only the pools that the two before it have left
-    "tuning.blocked",
-    "rules.convolution.dilation",
-    "rules.convolution.padding",
-    "rules.convolution.resampling",
-    "tuning.resizing",
-    "rules.convolution.one_dimensional",
-    "tuning.rows",
-    "rules.convolution.scale_shift",
-    "tuning.upsampled",
-    "tuning.volumes",
-    "tuning.rectifiers",
-    "tuning.few_filters",
-    "tuning.tall_maps",
-    "tuning.pixels",
-    "rules.einsum",
-    "rules.gelu",
-    "rules.transposes",
-    "rules.loops.hoisting",
-    "rules.loops.branches",
-    "tuning.branches",
-    "rules.loops.carried",
-    "rules.loops.counters",
-    "rules.loops.lists",
-    "rules.loops.sequences",
-    "rules.normalization",
-    "rules.quantization",
-    "rules.recurrent.bidirectional",
-    "rules.recurrent.fusion",  # reads a loop only once the loop rules have tidied it
-    "rules.reshapes",
-    "rules.fourier",
-    "rules.sign_bits",
-    "rules.slices",
-    "rules.softmax",
-]
+_ANY = (Op,)
+_SOFTMAX = (ops.Softmax, ops.Exp, ops.Attention)
+_WINDOWS = (ops.Windowed, ops.ConvTranspose)
+_CONTROL_FLOW = (ops.If, ops.Loop, ops.Recurrent, ops.ListNew, ops.ListFromTensor)
+
+MODULES: dict[str, tuple[type[Op], ...]] = {
+    "rules.attention.masks": _SOFTMAX,
+    "rules.attention.fusion": _SOFTMAX,
+    "rules.attention.heads": _SOFTMAX,
+    "rules.broadcasts": _ANY,
+    "rules.cleanup": _ANY,
+    "rules.constants": _ANY,
+    "rules.dropout": (ops.Random,),
+    "tuning.dropout": (ops.Random,),
+    "rules.convolution.activations": _ANY,
+    "rules.convolution.pooling": _WINDOWS,
+    "rules.convolution.fewer_positions": _WINDOWS,
+    "tuning.averages": (ops.AvgPool,),  # takes only the pools that the two before it have left
+    "tuning.blocked": _WINDOWS,
+    "rules.convolution.dilation": (ops.BatchToSpace,),
+    "rules.convolution.padding": (ops.Pad,),
+    "rules.convolution.resampling": _ANY,
+    "tuning.resizing": (ops.Resize,),
+    "rules.convolution.one_dimensional": _ANY,
+    "tuning.rows": _WINDOWS,
+    "rules.convolution.scale_shift": _ANY,
+    "tuning.upsampled": (ops.Resize,),
+    "tuning.volumes": _WINDOWS,
+    "tuning.rectifiers": (ops.PRelu, *_WINDOWS),
+    "tuning.few_filters": _WINDOWS,
+    "tuning.tall_maps": _WINDOWS,
+    "tuning.pixels": _WINDOWS,
+    "rules.einsum": (ops.Einsum, ops.MatMul),
+    "rules.gelu": (ops.Erf, ops.Erfc, ops.Tanh, ops.Sigmoid),
+    "rules.transposes": _ANY,
+    "rules.loops.hoisting": _CONTROL_FLOW,
+    "rules.loops.branches": _CONTROL_FLOW,
+    "tuning.branches": _CONTROL_FLOW,
+    "rules.loops.carried": _CONTROL_FLOW,
+    "rules.loops.counters": _CONTROL_FLOW,
+    "rules.loops.lists": _CONTROL_FLOW,
+    "rules.loops.sequences": _CONTROL_FLOW,
+    "rules.normalization": (ops.Sqrt, ops.Pow, ops.Normalize),
+    "rules.quantization": (ops.Dequantize, ops.FakeQuant),
+    "rules.recurrent.bidirectional": _CONTROL_FLOW,
+    "rules.recurrent.fusion": _CONTROL_FLOW,  # reads a loop only once the loop rules have tidied it
+    "rules.reshapes": _ANY,
+    "rules.fourier": (ops.Fourier,),
+    "rules.sign_bits": (ops.Bitcast,),
+    "rules.slices": _ANY,
+    "rules.softmax": (ops.Exp,),
+}
+"""A module is imported, and its rules run as they are written, in each stage that starts with one of its ops."""
+
 _PLACES = {f"tfport.passes.{name}": place for place, name in enumerate(MODULES)}
-
-# These have nothing to do in a graph without branches, loops, lists or recurrent layers, and are then not imported.
-_FOR_CONTROL_FLOW = {name for name in MODULES if name.startswith(("rules.loops", "rules.recurrent", "tuning.branches"))}
-
-
-def _has_control_flow(node: Node) -> bool:
-    return bool(node.regions) or isinstance(node.op, ops.Recurrent) or any(x.type.is_list for x in node.inputs)
 
 
 def ordered_rules(graph: Graph) -> list[Rule]:
     """Other packages' rules come last, in the order of their registration."""
-    skipped = set() if any(map(_has_control_flow, graph.walk())) else _FOR_CONTROL_FLOW
-    for name in MODULES:
-        if name not in skipped:
-            importlib.import_module(f"tfport.passes.{name}")
-    rules = [rule for rule in RULES if rule.rewrite.__module__.removeprefix("tfport.passes.") not in skipped]
+    kinds = {type(node.op) for node in graph.walk()}
+    idle = set()
+    for module, needs in zip(_PLACES, MODULES.values(), strict=True):
+        if any(issubclass(kind, needs) for kind in kinds):
+            importlib.import_module(module)
+        else:
+            idle.add(module)
+    rules = [rule for rule in RULES if rule.rewrite.__module__ not in idle]
     return sorted(rules, key=lambda rule: _PLACES.get(rule.rewrite.__module__, len(_PLACES)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tfport.ir import Graph
+from tfport.ir import Graph, ops
 from tfport.knobs import DEFAULT_TARGET, Knobs, Target
 from tfport.passes.analysis.repeats import repeated_products
 from tfport.passes.engine import Rewriter, remove_dead_nodes
@@ -12,7 +12,6 @@ from tfport.passes.order import ordered_rules
 from tfport.passes.rule import Rule, Stage
 from tfport.passes.rules.constants import fold_small_constants
 from tfport.passes.sweeps.duplicates import merge_duplicates, merge_reads
-from tfport.passes.sweeps.hashes import share_hashes
 from tfport.passes.sweeps.layout import optimize_layout
 from tfport.passes.sweeps.narrowing import slice_early
 from tfport.passes.sweeps.sizes import share_sizes
@@ -68,7 +67,9 @@ def optimize(
 
         roll_recurrences(graph, products, explain)
     rewrite(graph, Stage.FUSE, knobs, explain, target)
-    if knobs["ShareHashes"]:
+    if knobs["ShareHashes"] and any(isinstance(node.op, ops.HashBucket) for node in graph.walk()):
+        from tfport.passes.sweeps.hashes import share_hashes  # likewise
+
         share_hashes(graph)
     if knobs["SliceEarly"]:
         slice_early(graph)

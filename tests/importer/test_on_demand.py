@@ -16,7 +16,8 @@ def test_lenet_needs_no_other_format_and_few_builders():
     assert "tfport.importer.tensorflow.builders.matmul" in loaded, done.stderr
     unneeded = ("h5py", "flatbuffers", "onnxruntime", "tensorflow", "tfport.verification", "tfport.int8")
     unneeded += tuple(f"tfport.importer.{name}" for name in ("tensorflow.builders.strings", "tensorflow.oracle"))
-    unneeded += ("tfport.passes.rules.recurrent", "tfport.ir.expansions.special")
+    unneeded += tuple(f"tfport.passes.rules.{name}" for name in ("recurrent", "normalization", "gelu", "dropout"))
+    unneeded += ("tfport.ir.expansions.special", "tfport.ir.expansions.hashes", "hashlib")
     assert [name for name in loaded if name.startswith(unneeded)] == []
 
 
