@@ -6,7 +6,7 @@ from tfport.ir import Graph, Node, fn, ops
 from tfport.passes.analysis.axis_orders import identity, same_in_memory
 from tfport.passes.analysis.cheap_reshape import reshaped
 from tfport.passes.analysis.match import producer
-from tfport.passes.analysis.neighbours import WINDOWS, follows_window, leads_to
+from tfport.passes.analysis.neighbours import MAX_CHAIN, WINDOWS, follows_window, leads_to
 from tfport.passes.rule import Replacement, Stage, rule
 from tfport.passes.sweeps.layout.moves import find_move
 
@@ -27,6 +27,18 @@ def transpose_as_reshape(g: Graph, node: Node[ops.Transpose]) -> Replacement:
     return fn.unsqueeze(fn.squeeze(x, old), new)
 
 
+def _treats_colours_apart(node: Node) -> bool:
+    """Whether a constant with several numbers takes part in this elementwise op, or in the chain that leads to it."""
+    for _ in range(MAX_CHAIN):
+        varying = [x for x in node.inputs if not x.is_const]
+        if not isinstance(node.op, ops.Elementwise) or len(varying) != 1:
+            break
+        if any(x.is_const and x.shape.size != 1 for x in node.inputs):
+            return True
+        node = varying[0].producer
+    return False
+
+
 @rule(ops.Transpose, knob="OptimizeLayout", stage=Stage.LATE)
 def transpose_before_preprocessing(g: Graph, node: Node[ops.Transpose]) -> Replacement:
     """Broadcasting along a last axis of three colours is several times slower than along whole planes."""
@@ -35,7 +47,7 @@ def transpose_before_preprocessing(g: Graph, node: Node[ops.Transpose]) -> Repla
         return None
     if not isinstance(channels := inner.output.shape[-1], int) or not 1 < channels < _FEW_CHANNELS:
         return None
-    if [x.shape for x in inner.inputs if not x.is_const] != [inner.output.shape]:
+    if [x.shape for x in inner.inputs if not x.is_const] != [inner.output.shape] or not _treats_colours_apart(inner):
         return None
     if follows_window(inner.output) or not leads_to(node.output, WINDOWS) or (move := find_move(inner, perm)) is None:
         return None

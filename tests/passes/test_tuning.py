@@ -52,6 +52,14 @@ def test_an_image_is_read_as_it_is_stored(shape, options, kernel, tmp_path):
     assert len(run_onnx(converted, {"x": np.zeros((0, *(size or 9 for size in shape)), np.float32)})["y"]) == 0
 
 
+@pytest.mark.parametrize(("offset", "kernel"), [(-1.0, [3, 9]), ([-1.0, -0.5, 0.25], [3, 3])])
+def test_only_preprocessing_by_colour_needs_planes(offset, kernel, tmp_path):
+    x = keras_3.Input((20, 18, 3))
+    y = layers.Conv2D(16, 3, padding="same")(keras_3.ops.tanh(layers.Rescaling(0.5, offset)(x)))
+    assert_matches(keras_3.Model(x, y), tmp_path, [".keras"])
+    assert kernels_of(tmp_path / "model.keras", "onnxruntime") == [kernel]
+
+
 @pytest.mark.parametrize("place", [None, 0, 1, 2])
 @pytest.mark.parametrize(("window", "padding", "factors"), [(3, "same", 2), (2, "same", 2), ((3, 4), "valid", (3, 2))])
 def test_an_upsampled_map_is_convolved_as_it_was(window, padding, factors, place, tmp_path):
