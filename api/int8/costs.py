@@ -24,7 +24,7 @@ _WEIGHT = 0.06  # saved for each weight, which takes a quarter of the time to fe
 _DYNAMIC_ELEMENT = 0.35  # for each element that a dynamic layer reads or writes
 _CROSSING = 1.3  # for each element that goes from float to integers or back, which changes its layout too
 _NODE = 2000
-_LOSSES = {"Add": 0.2, "Concat": 0.3, "LeakyRelu": 0.8, "MaxPool": 0.5, "Mul": 0.3, "Resize": 3.3, "Sigmoid": 0.7}
+_LOSSES = {"Add": 0.2, "Concat": 0.3, "LeakyRelu": 0.8, "MaxPool": 0.5, "Mul": 0.2, "Resize": 3.3, "Sigmoid": 0.3}
 
 _ALWAYS_FLOAT = ""  # stands for the model's inputs and outputs, and for every node that is no calibrated layer
 
