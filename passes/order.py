@@ -5,11 +5,11 @@ from __future__ import annotations
 import importlib
 
 from tfport.ir import Graph, Op, ops
+from tfport.passes.analysis.neighbours import WINDOWS
 from tfport.passes.rule import RULES, Rule
 
 _ANY = (Op,)
 _SOFTMAX = (ops.Softmax, ops.Exp, ops.Attention)
-_WINDOWS = (ops.Windowed, ops.ConvTranspose)
 _CONTROL_FLOW = (ops.If, ops.Loop, ops.Recurrent, ops.ListNew, ops.ListFromTensor)
 
 MODULES: dict[str, tuple[type[Op], ...]] = {
@@ -22,23 +22,23 @@ MODULES: dict[str, tuple[type[Op], ...]] = {
     "rules.dropout": (ops.Random,),
     "tuning.dropout": (ops.Random,),
     "rules.convolution.activations": _ANY,
-    "rules.convolution.pooling": _WINDOWS,
-    "rules.convolution.fewer_positions": _WINDOWS,
+    "rules.convolution.pooling": WINDOWS,
+    "rules.convolution.fewer_positions": WINDOWS,
     "tuning.averages": (ops.AvgPool,),  # takes only the pools that the two before it have left
-    "tuning.blocked": _WINDOWS,
+    "tuning.blocked": WINDOWS,
     "rules.convolution.dilation": (ops.BatchToSpace,),
     "rules.convolution.padding": (ops.Pad,),
     "rules.convolution.resampling": _ANY,
     "tuning.resizing": (ops.Resize,),
     "rules.convolution.one_dimensional": _ANY,
-    "tuning.rows": _WINDOWS,
+    "tuning.rows": WINDOWS,
     "rules.convolution.scale_shift": _ANY,
     "tuning.upsampled": (ops.Resize,),
-    "tuning.volumes": _WINDOWS,
-    "tuning.rectifiers": (ops.PRelu, *_WINDOWS),
-    "tuning.few_filters": _WINDOWS,
-    "tuning.tall_maps": _WINDOWS,
-    "tuning.pixels": _WINDOWS,
+    "tuning.volumes": WINDOWS,
+    "tuning.rectifiers": (ops.PRelu, *WINDOWS),
+    "tuning.few_filters": WINDOWS,
+    "tuning.tall_maps": WINDOWS,
+    "tuning.pixels": WINDOWS,
     "rules.einsum": (ops.Einsum, ops.MatMul),
     "rules.gelu": (ops.Erf, ops.Erfc, ops.Tanh, ops.Sigmoid),
     "rules.transposes": _ANY,
