@@ -24,7 +24,8 @@ MODULES: dict[str, tuple[type[Op], ...]] = {
     "rules.convolution.activations": _ANY,
     "rules.convolution.pooling": WINDOWS,
     "rules.convolution.fewer_positions": WINDOWS,
-    "tuning.averages": (ops.AvgPool,),  # takes only the pools that the two before it have left
+    "tuning.volumes": WINDOWS,
+    "tuning.averages": (ops.AvgPool,),  # takes only the pools that those before it have left
     "tuning.blocked": WINDOWS,
     "rules.convolution.dilation": (ops.BatchToSpace,),
     "rules.convolution.padding": (ops.Pad,),
@@ -34,7 +35,6 @@ MODULES: dict[str, tuple[type[Op], ...]] = {
     "tuning.rows": WINDOWS,
     "rules.convolution.scale_shift": _ANY,
     "tuning.upsampled": (ops.Resize,),
-    "tuning.volumes": WINDOWS,
     "tuning.rectifiers": (ops.PRelu, *WINDOWS),
     "tuning.few_filters": WINDOWS,
     "tuning.tall_maps": WINDOWS,

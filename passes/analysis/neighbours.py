@@ -92,16 +92,17 @@ def leads_to(value: Value, goal: tuple[type[Op], ...], through: tuple[type[Op], 
     return any(isinstance(node.op, goal) for node in readers)
 
 
-def _windows_before(value: Value) -> Iterator[Node]:
+def _windows_before(value: Value, also: tuple[type[Op], ...] = ()) -> Iterator[Node]:
     def producers(node: Node) -> list[Node]:
         return [x.producer for x in node.inputs[:_MAX_SEARCH] if not x.is_const]
 
-    return (node for node in _nearby([value.producer], producers, _BETWEEN_WINDOWS) if isinstance(node.op, WINDOWS))
+    nearby = _nearby([value.producer], producers, (*_BETWEEN_WINDOWS, *also))
+    return (node for node in nearby if isinstance(node.op, WINDOWS))
 
 
-def follows_window(value: Value) -> bool:
-    """Whether `value` comes from a convolution or a pool, directly or nearly so."""
-    return any(_windows_before(value))
+def follows_window(value: Value, *also: type[Op]) -> bool:
+    """Whether `value` comes from a convolution or a pool, directly or nearly so, or `also` through these ops."""
+    return any(_windows_before(value, also))
 
 
 def has_positions(value: Value, axes: Iterable[int]) -> bool:

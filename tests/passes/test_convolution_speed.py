@@ -237,22 +237,45 @@ def test_average_of_a_volume():
 
 def test_convolution_of_a_volume():
     assert_rewrites("ShapeConvForRuntime", """
+        %x = Pull : f32[n,8,5,4,5]
+        %c = Conv %x f32[16,8,2,3,2]{..} strides=(2,1,2) pads=((1,0),(2,1),(0,1)) dilations=(1,2,2)
+        %r = Relu %c
+        %y = MaxPool %r strides=(1,1,1) pads=((0,0),(0,0),(0,0)) kernel=(2,2,2)
+        Push %y""", """
+        %0 = Pull : f32[n,8,5,4,5]
+        %1 = Transpose %0 perm=(0,2,1,3,4)
+        %2 = Pad %1 i64[1]{1} i64[1]{0} f32[]{0} axes=(1)
+        %3 = Slice %2 i64[1]{0} i64[1]{-1} axes=(1) steps=(2)
+        %4 = Slice %2 i64[1]{1} i64[1]{9.22337e+18} axes=(1) steps=(2)
+        %5 = Reshape %3 i64[4]{-1,8,4,5}
+        %6 = Conv %5 f32[16,8,3,2]{..} strides=(1,2) pads=((2,1),(0,1)) dilations=(2,2)
+        %7 = Reshape %4 i64[4]{-1,8,4,5}
+        %8 = Conv %7 f32[16,8,3,2]{..} strides=(1,2) pads=((2,1),(0,1)) dilations=(2,2)
+        %9 = Add %6 %8
+        %10 = Relu %9
+        %11 = MaxPool %10 strides=(1,1) pads=((0,0),(0,0)) kernel=(2,2)
+        %12 = Reshape %11 i64[5]{-1,3,16,2,1}
+        %13 = Slice %12 i64[1]{0} i64[1]{-1} axes=(1) steps=(1)
+        %14 = Slice %12 i64[1]{1} i64[1]{9.22337e+18} axes=(1) steps=(1)
+        %15 = Maximum %13 %14
+        %16 = Transpose %15 perm=(0,2,1,3,4)
+        Push %16""")  # fmt: skip
+
+
+def test_convolution_along_the_depth():
+    assert_rewrites("ShapeConvForRuntime", """
         %x = Pull : f32[n,8,d,4,5]
-        %y = Conv %x f32[4,8,2,3,2]{..} strides=(2,1,2) pads=((1,0),(2,1),(0,1)) dilations=(1,2,2)
+        %y = Conv %x f32[16,8,3,1,1]{..} strides=(2,1,1) pads=((1,1),(0,0),(0,0)) dilations=(1,1,1)
         Push %y""", """
         %0 = Pull : f32[n,8,d,4,5]
-        %1 = Pad %0 i64[1]{0} i64[1]{1} f32[]{0} axes=(4)
-        %2 = Slice %1 i64[1]{0} i64[1]{3} axes=(4) steps=(2)
-        %3 = Slice %1 i64[1]{2} i64[1]{5} axes=(4) steps=(2)
-        %4 = Concat %2 %3 axis=1
-        %5 = Reshape %4 i64[4]{0,0,0,8} zero_copies=true
-        %6 = Conv %5 f32[4,16,2,3]{..} strides=(2,1) pads=((1,0),(4,2)) dilations=(1,4)
-        %7 = Reshape %6 i64[5]{0,0,0,3,2} zero_copies=true
-        Push %7""")  # fmt: skip
+        %1 = Reshape %0 i64[4]{0,8,0,20} zero_copies=true
+        %2 = Conv %1 f32[16,8,3,1]{..} strides=(2,1) pads=((1,1),(0,0)) dilations=(1,1)
+        %3 = Reshape %2 i64[5]{0,16,0,4,5} zero_copies=true
+        Push %3""")  # fmt: skip
 
 
-def test_near_miss_volume_with_strided_rows():
+def test_near_miss_volume_with_a_deep_window():
     assert_stays("ShapeConvForRuntime", """
-        %x = Pull : f32[n,8,3,4,5]
-        %y = Conv %x f32[4,8,2,3,2]{..} strides=(1,2,1) pads=((0,0),(0,0),(0,0)) dilations=(1,1,1)
+        %x = Pull : f32[n,8,9,4,5]
+        %y = Conv %x f32[4,8,9,3,2]{..} strides=(1,2,1) pads=((0,0),(0,0),(0,0)) dilations=(1,1,1)
         Push %y""")  # fmt: skip

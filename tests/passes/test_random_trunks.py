@@ -116,3 +116,45 @@ class Trunk:
 @given(st.integers(0, 2**32))
 def test_random_trunk(seed):
     optimized(Trunk(seed).build(), tolerance=1e-3, opsets=(None,))
+
+
+class Volumes(Trunk):
+    """The same for NDHWC values, of which any size may be dynamic."""
+
+    def __init__(self, seed):
+        self.rng, self.g = np.random.default_rng(seed), ir.Graph()
+        sizes = [self.pick(1, 4, 7, "d"), *self.pick((5, 4), (17, 16), ("h", "w"))]
+        self.values = [self.g.pull("x", DType.F32, ["n", *sizes, self.pick(1, 3, 8)])]
+
+    def planar(self, op, x, *operands):
+        return fn.moveaxis(self.g.emit(op, fn.moveaxis(x, 4, 1), *operands), 1, 4)
+
+    def window(self, x):
+        kernel = self.pick(1, 2, 3), *self.pick((1, 1), (3, 3), (2, 3))
+        pads = self.pick("same", tuple((size // 2, self.pick((size - 1) // 2, size - 1)) for size in kernel))
+        return (self.pick(1, 1, 2, 3), *[self.pick(1, 1, 2)] * 2), pads, kernel
+
+    def conv(self, x):
+        (strides, pads, kernel), groups = self.window(x), self.pick(1, 1, x.shape[4])
+        shape = groups if groups > 1 else self.pick(1, 8, 10), x.shape[4] // groups, *kernel
+        op = ops.Conv(strides, pads, (self.pick(1, 2) if pads == "same" else 1, 1, 1), groups)
+        return self.planar(op, x, self.noise(*shape, scale=np.prod(shape[1:]) ** -0.5), self.noise(shape[0]))
+
+    def affine(self, x):
+        return fn.tanh(x) * self.noise(*self.pick((), x.shape[4:])) + self.noise(x.shape[4])
+
+    def join(self, x):
+        other = self.pick(*(y for y in self.values if y.shape[:4] == x.shape[:4]))
+        return x * other if other.shape == x.shape else fn.concat([x, other], 4)
+
+    def build(self):
+        for _ in range(6):
+            layer = self.pick(self.conv, self.conv, self.pool, self.affine, self.join, fn.relu)
+            self.values.append(layer(self.values[-1]))
+        self.g.push(self.values[-1], "last")
+        return self.g
+
+
+@given(st.integers(0, 2**32))
+def test_random_volumes(seed):
+    optimized(Volumes(seed).build(), tolerance=1e-3)
