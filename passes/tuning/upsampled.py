@@ -42,10 +42,12 @@ def convolve_before_upsampling(g: Graph, node: Node[ops.Conv]) -> Replacement:
     (x, filter, *bias), op = node.inputs, node.op
     if x.rank != 4 or x.dtype is not DType.F32 or (weights := stored(filter)) is None or isinstance(op.pads, str):
         return None
+    if op != ops.Conv((1, 1), op.pads, (1, 1)) or max(kernel := weights.shape[2:]) == 1:
+        return None
     join = producer(x, ops.Concat, only_use=True)
     parts = join.inputs if join is not None and join.op.axis == 1 else [x]
     place, found = next(((i, found) for i, part in enumerate(parts) if (found := _upsampling(part))), (0, None))
-    if found is None or op != ops.Conv((1, 1), op.pads, (1, 1)) or max(kernel := weights.shape[2:]) == 1:
+    if found is None:
         return None
     crops = tuple((size - 1 - before, size - 1 - after) for size, (before, after) in zip(kernel, op.pads, strict=True))
     if (widths := Shape([part.shape[1] for part in parts]).static) is None or np.min(crops) < 0:
